@@ -1,0 +1,1 @@
+"""Prefect flows, deployments, the Python API and the command line."""

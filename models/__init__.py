@@ -1,0 +1,1 @@
+"""Networks, batching and the training loop, on torch and numpy alone."""

@@ -1,0 +1,62 @@
+"""Attention blocks over packed tokens: only the attention itself sees padding."""
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Grid(NamedTuple):
+    """Where packed tokens [N, D] lie in a padded batch [B, L, D]."""
+
+    slots: Tensor | None  # [N]; None when no slot is empty
+    mask: Tensor  # [B, L]
+
+    def pad(self, tokens: Tensor) -> Tensor:
+        if self.slots is not None:
+            tokens = tokens.new_zeros(self.mask.numel(), tokens.shape[1]).index_copy_(0, self.slots, tokens)
+        return tokens.view(*self.mask.shape, -1)
+
+    def pack(self, padded: Tensor) -> Tensor:
+        tokens = padded.reshape(self.mask.numel(), -1)
+        return tokens if self.slots is None else tokens.index_select(0, self.slots)
+
+
+def sinusoids(positions: Tensor, width: int) -> Tensor:
+    angles = positions[:, None] * torch.exp(torch.arange(0, width, 2, device=positions.device) * (-math.log(1e4) / width))
+    return torch.cat([angles.sin(), angles.cos()], dim=1)
+
+
+class Block(nn.Module):
+    """Pre-norm attention and feed-forward. Given a guide it is guided attention, else self-attention."""
+
+    def __init__(self, width: int, heads: int, expansion: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm, self.guide_norm, self.feed_norm = (nn.LayerNorm(width) for _ in range(3))
+        self.query, self.key_value = nn.Linear(width, width), nn.Linear(width, 2 * width)
+        self.out = nn.Linear(width, width)
+        self.feed = nn.Sequential(nn.Linear(width, expansion * width), nn.ReLU(), nn.Linear(expansion * width, width))
+        self.dropout = nn.Dropout(dropout)
+
+    def _heads(self, x: Tensor, grid: Grid, guide: Tensor | None, guide_grid: Grid) -> tuple[Tensor, Tensor, Tensor]:
+        normed = self.norm(x)
+        query = grid.pad(self.query(normed))  # [B, L, D]
+        key, value = guide_grid.pad(self.key_value(normed if guide is None else self.guide_norm(guide))).chunk(2, -1)
+        query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in (query, key, value))
+        return query, key, value  # [B, H, L, D / H]
+
+    def forward(self, x: Tensor, grid: Grid, guide: Tensor | None = None, guide_grid: Grid | None = None) -> Tensor:
+        guide_grid = guide_grid or grid
+        heads = self._heads(x, grid, guide, guide_grid)
+        attended = F.scaled_dot_product_attention(*heads, attn_mask=guide_grid.mask[:, None, None])
+        x = x + self.dropout(self.out(grid.pack(attended.transpose(1, 2))))  # [N, D]
+        return x + self.dropout(self.feed(self.feed_norm(x)))
+
+    def attention(self, x: Tensor, grid: Grid, guide: Tensor, guide_grid: Grid) -> Tensor:
+        """The weights that `forward` puts on the guide, as the mean over heads: [B, L, guide's L]."""
+        query, key, _ = self._heads(x, grid, guide, guide_grid)
+        scores = (query @ key.mT / math.sqrt(key.shape[-1])).float()
+        return scores.masked_fill(~guide_grid.mask[:, None, None], -math.inf).softmax(-1).mean(1)

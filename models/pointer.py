@@ -1,0 +1,210 @@
+"""The default model: a Hypergraph Transformer that points at its answer instead of classifying it.
+
+The question's trigram hyperedges attend to each other. One knowledge token per hop then attends to the question and
+scores the relations for that hop, so that a path never seen in training scores as the sum of its steps. Names are
+masked, which leaves nothing to memorise. The loss is the probability of all the candidates that give a right answer.
+
+Shapes: U distinct readings, T words, S knowledge tokens, R steps, P paths, L links, C candidates, E tails, B questions.
+"""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from hyperqa.models.batching import Batch
+from hyperqa.models.blocks import Block, Grid
+from hyperqa.models.pointer_inputs import MARKS, POSITIONS, TAG_VALUES, PointerShape
+from hyperqa.models.segments import NEVER, log_or_never, pick, segment_logsumexp, segment_sum
+from hyperqa.models.training import Network
+
+ROLES = 2  # an operator takes up to two paths and two links
+TABLE_RATE = 10  # look-up tables have far to move, and see each row seldom
+
+
+@dataclass(frozen=True)
+class PointerConfig:
+    width: int = 96
+    heads: int = 4
+    self_blocks: int = 2
+    guided_blocks: int = 2
+    dropout: float = 0.1
+    name_dropout: float = 0.5
+    exploration: float = 0.3
+
+
+class Tags(nn.Module):
+    """The sum of one embedding per column of small integers."""
+
+    def __init__(self, columns: int, width: int, scale: float) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(scale * torch.randn(columns * TAG_VALUES, width))
+
+    def forward(self, tags: Tensor) -> Tensor:
+        return F.embedding(tags + TAG_VALUES * torch.arange(tags.shape[1], device=tags.device), self.weight).sum(1)
+
+
+def _silent(layer: nn.Linear) -> nn.Linear:
+    """Start a head with no preference."""
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class Pointer(Network):
+    def __init__(self, config: PointerConfig, shape: PointerShape) -> None:
+        super().__init__()
+        self.config, self.shape, width, small = config, shape, config.width, 32
+        self.hop_tokens = shape.hops * (shape.hops + 1) // 2  # one per hop of each length of path
+
+        self.word_in, self.trigram = nn.Linear(shape.dimension, width), nn.Linear(3 * width, width)
+        self.marks, self.positions = nn.Embedding(len(MARKS), width), nn.Embedding(POSITIONS, width)
+        self.dropout = nn.Dropout(config.dropout)
+        self.question_blocks = nn.ModuleList(Block(width, config.heads, 2, 0) for _ in range(config.self_blocks))
+        self.tokens = nn.Parameter(0.5 * torch.randn(1 + ROLES * self.hop_tokens, width))
+        self.guided_blocks = nn.ModuleList(Block(width, config.heads, 2, 0) for _ in range(config.guided_blocks))
+        self.word_norm, self.token_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        for table in (self.marks, self.positions):
+            nn.init.normal_(table.weight, std=0.3)
+
+        self.step_in = nn.Linear(2 * shape.dimension, width)
+        self.known_steps = nn.Embedding.from_pretrained(torch.zeros(shape.steps + 1, width), freeze=False, padding_idx=0)
+        self.direction = nn.Parameter(0.3 * torch.randn(2, width))
+        self.step_query, self.word_key = _silent(nn.Linear(width, width)), nn.Linear(width, width)
+        self.likeness = nn.Parameter(torch.tensor([2.0, 2.0, 6.0, 2.0]))
+        self.length = _silent(nn.Linear(width, ROLES * (shape.hops + 1)))
+
+        self.link_tags, self.link_in = Tags(shape.link_tags, small, 0.3), nn.Linear(shape.link_features, small)
+        self.link_mix = nn.Sequential(nn.GELU(), nn.Linear(small, small))
+        self.link_query = _silent(nn.Linear(width, ROLES * small))
+        self.tail_in = nn.Sequential(nn.Linear(shape.tail_features, small), nn.GELU(), nn.Linear(small, small))
+        self.tail_query = _silent(nn.Linear(width, 2 * small))
+        self.tail_kind = _silent(nn.Linear(width, shape.dimension))
+        self.tail_member = nn.Parameter(torch.tensor(2.0))
+
+        self.operator = _silent(nn.Linear(width, shape.operators))
+        self.threshold = _silent(nn.Linear(width, shape.thresholds + 1))
+        self.output = _silent(nn.Linear(width, shape.outputs))
+        self.outcome = Tags(shape.outcome_tags, shape.outputs, 0.0)
+
+    def parameter_groups(self, rate: float) -> list[dict[str, object]]:
+        tables = {self.outcome.weight, self.likeness}
+        return [
+            {"params": [parameter for parameter in self.parameters() if parameter not in tables], "lr": rate},
+            {"params": [self.outcome.weight, self.likeness], "lr": TABLE_RATE * rate, "weight_decay": 0.0},
+        ]
+
+    def _read(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Grid]:
+        grid, marks = Grid(batch["word_slots"], batch["word_mask"]), batch["word_mark"]
+        vectors = batch["word_vectors"][batch["word_word"]]  # [N, W]
+        shown = vectors * vectors.shape[1] ** 0.5
+        if self.training:
+            hidden = (marks == MARKS.index("name")) & (torch.rand_like(vectors[:, 0]) < self.config.name_dropout)
+            shown = shown.masked_fill(hidden[:, None], 0)
+        x = self.dropout(self.word_in(shown)) + self.marks(marks)  # [N, D]
+        around = F.pad(grid.pad(x), (0, 0, 1, 1))
+        x = x + self.trigram(grid.pack(torch.cat([around[:, :-2], around[:, 1:-1], around[:, 2:]], dim=-1)))
+        x = x + self.positions(batch["word_position"])
+        for block in self.question_blocks:
+            x = block(x, grid)
+        token_grid = Grid(None, grid.mask.new_ones(len(grid.mask), len(self.tokens)))
+        tokens = self.tokens.repeat(len(grid.mask), 1)  # [U * S, D]
+        for block in self.guided_blocks:
+            tokens = block(tokens, token_grid, x, grid)
+        return token_grid.pad(self.token_norm(tokens)), grid.pad(self.word_key(self.word_norm(x))), grid.pad(vectors), grid
+
+    def _paths(self, batch: Batch, tokens: Tensor, keys: Tensor, vectors: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
+        """Each reading's score for each path in each role [U, ROLES, P], and the words that each hop attends to."""
+        steps, summary, hops = batch["steps"], tokens[:, 0], tokens[:, 1:]  # hops: [U, S, D]
+        names = batch["step_vectors"][steps]  # [R, 2, W]: a relation's last part, and its whole name
+        embedded = self.step_in(names.flatten(1) * names.shape[-1] ** 0.5) + self.direction[steps % 2]
+        embedded = embedded + self.known_steps(batch["step_known"][steps])  # [R, D]
+        scale = hops.shape[-1] ** -0.5
+        attention = (hops @ keys.mT * scale).masked_fill(~grid.mask[:, None], NEVER).softmax(-1)  # [U, S, T]
+        cosine = torch.einsum("utw,rkw->utrk", vectors, names).clamp(min=0)
+        alike = torch.cat([cosine, cosine**4], dim=-1) @ self.likeness  # [U, T, R]
+        scores = self.step_query(hops) @ embedded.T * scale + attention @ alike  # [U, S, R]
+
+        lengths, hop = batch["path_lengths"][:, None], torch.arange(self.shape.hops, device=steps.device)
+        token = (lengths * (lengths - 1) // 2 + hop) * (hop < lengths)  # [P, hops]
+        chosen = scores.reshape(len(scores), ROLES, -1).index_select(2, (token * len(steps) + batch["path_steps"]).flatten())
+        total = (chosen.unflatten(2, token.shape) * (hop < lengths)).sum(-1)
+        return total + self.length(summary).unflatten(1, (ROLES, -1)).index_select(2, lengths[:, 0]), attention
+
+    def _links(self, batch: Batch, summary: Tensor) -> Tensor:
+        """Each link's score in each role, then a row of zeros for "no link": [L + 1, ROLES]."""
+        links = self.link_tags(batch["link_tags"]) + self.link_in(batch["link_features"])
+        query = self.link_query(summary).index_select(0, batch["link_reading"]).unflatten(1, (ROLES, -1))
+        return F.pad((query * (links + self.link_mix(links))[:, None]).sum(-1), (0, 0, 0, 1))
+
+    def _tails(self, batch: Batch, summary: Tensor) -> tuple[Tensor, Tensor]:
+        """Each entity's score against the others of its set, and the logit of its being an answer if the set is right."""
+        reading = batch["tail_reading"]
+        query = self.tail_query(summary).index_select(0, reading).unflatten(1, (2, -1))
+        score, member = (query * self.tail_in(batch["tail_features"])[:, None]).sum(-1).unbind(1)  # [E]
+        kind = self.tail_kind(summary).index_select(0, reading)
+        score = score + (kind * batch["entity_vectors"][batch["tail_entity"]]).sum(-1)
+        return score, score.detach() + member + self.tail_member
+
+    def _candidates(self, batch: Batch, summary: Tensor, paths: Tensor) -> Tensor:
+        reading, links = batch["candidate_reading"], self._links(batch, summary)
+        # A cut between two neighbouring values is as likely as the learned threshold is to lie between them.
+        below = F.pad(self.threshold(summary).double().softmax(-1).cumsum(-1), (1, 0))  # [U, thresholds + 2]
+        between = pick(below, reading, batch["candidate_high"]) - pick(below, reading, batch["candidate_low"])
+        return (
+            pick(self.operator(summary), reading, batch["candidate_operator"])
+            + pick(paths[:, 0], reading, batch["candidate_path"])
+            + pick(paths[:, 1], reading, batch["candidate_path2"])
+            + links[:, 0].index_select(0, batch["candidate_link"])
+            + links[:, 1].index_select(0, batch["candidate_other"])
+            + between.clamp(min=1e-12).log().float()
+        )
+
+    def _wordings(self, batch: Batch, summary: Tensor) -> Tensor:
+        """How each distinct (reading, outcome) is worded: [pairs, outputs]."""
+        outcome = batch["wording_outcome"]
+        logits = self.output(summary).index_select(0, batch["wording_reading"]) + self.outcome(batch["outcome_tags"][outcome])
+        allowed = batch["outcome_outputs"][outcome]
+        return logits.masked_fill(~allowed, NEVER).softmax(-1) * allowed
+
+    def forward(self, batch: Batch) -> Batch:
+        tokens, keys, vectors, grid = self._read(batch)
+        summary, (paths, _) = tokens[:, 0], self._paths(batch, tokens, keys, vectors, grid)
+        owner, inside, questions = batch["candidate_owner"], batch["tail_candidate"], len(batch["gold_word"])
+
+        tails, members = self._tails(batch, summary)
+        total = segment_logsumexp(tails, inside, len(owner))  # [C]
+        within = tails - total.index_select(0, inside)
+        # A listed set gains from its best entities. A hub's set cannot: it is opened only once it looks right.
+        sizes = segment_sum(torch.ones_like(tails), inside, len(owner)).clamp(min=1)
+        scores = self._candidates(batch, summary, paths) + torch.where(batch["candidate_listed"], total - sizes.log(), 0)
+        scores = scores - segment_logsumexp(scores, owner, questions).index_select(0, owner)  # [C]
+
+        wordings, wording = self._wordings(batch, summary), batch["candidate_wording"]
+        padded = F.pad(wordings, (0, 1))  # the extra column stands for an answer that has no such wording
+        right = (
+            segment_sum(within.exp() * batch["tail_gold"], inside, len(owner))
+            + pick(padded, wording, batch["gold_word"][owner])
+            + pick(padded, wording, batch["gold_format"][owner]) * batch["candidate_number_hit"]
+            + padded[:, 0].index_select(0, wording) * batch["candidate_names_hit"]
+        )  # [C]: the chance that a candidate's answer is right
+
+        # A set that holds more of the answers explains the question better.
+        joint = scores + log_or_never(right * batch["candidate_recall"])
+        likelihood = segment_logsumexp(joint, owner, questions)  # [B]
+        posterior = (joint - likelihood[owner]).detach().clamp(min=-60).exp()
+        missed = F.binary_cross_entropy_with_logits(members, batch["tail_gold"].float(), reduction="none")
+        membership = segment_sum(posterior * segment_sum(missed, inside, len(owner)) / sizes.sqrt(), owner, questions)
+        chances = scores.clamp(min=-60).exp()
+        # Early on, a bonus for doubt keeps a half-right explanation from hiding the right one.
+        doubt = -segment_sum(chances * scores.clamp(min=-60), owner, questions)
+        loss = membership - likelihood - self.config.exploration * max(0, 1 - 2 * self.progress) * doubt
+        return {
+            "loss": loss * (likelihood > NEVER / 2),
+            "hit": segment_sum(chances * right, owner, questions).detach(),
+            "candidates": chances,
+            "members": members.sigmoid(),
+            "wordings": wordings,
+            "candidate_wording": wording,
+        }

@@ -1,0 +1,26 @@
+"""Reductions over rows that belong to segments, as a question's candidates belong to it."""
+
+import torch
+from torch import Tensor
+
+NEVER = -1e4  # a log-probability that counts as zero and keeps gradients finite
+
+
+def segment_sum(values: Tensor, segment: Tensor, count: int) -> Tensor:
+    return values.new_zeros(count, *values.shape[1:]).index_add(0, segment, values)
+
+
+def segment_logsumexp(values: Tensor, segment: Tensor, count: int) -> Tensor:
+    """An empty segment gives about NEVER."""
+    peak = values.new_full((count,), NEVER).scatter_reduce(0, segment, values.detach(), "amax")
+    total = segment_sum((values - peak[segment]).clamp(min=-60).exp(), segment, count)
+    return total.clamp(min=1e-20).log() + peak
+
+
+def pick(table: Tensor, row: Tensor, column: Tensor) -> Tensor:
+    """table[row, column], with a backward pass that is deterministic."""
+    return table.flatten().index_select(0, row * table.shape[1] + column)
+
+
+def log_or_never(probability: Tensor) -> Tensor:
+    return torch.where(probability > 0, probability.clamp(min=1e-30).log(), NEVER)

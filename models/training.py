@@ -1,0 +1,116 @@
+"""The one training loop."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from hyperqa.models.batching import Batch, Examples, Loader
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float = 0.0
+    one_cycle: bool = True  # else the rate is constant
+    pool: int = 8  # batches that are sorted by size together
+    half_precision: bool = False  # bfloat16, where the processor has it
+
+
+class Epoch(NamedTuple):
+    epoch: int
+    loss: float
+    validation: float | None
+    seconds: float
+
+
+class Network(nn.Module):
+    """`forward(batch)` gives at least `loss` and `hit` per example. The best epoch has the highest mean `hit`."""
+
+    progress = 1.0  # of training, from 0 to 1
+
+    def parameter_groups(self, rate: float) -> list[dict[str, object]]:
+        return [{"params": list(self.parameters()), "lr": rate}]
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def _precision(device: torch.device, half: bool) -> AbstractContextManager[object]:
+    native = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=half and native)
+
+
+def infer(network: Network, examples: Examples, batch_size: int = 256, half: bool = False) -> Iterator[tuple[NDArray, Batch]]:
+    """Each batch's example numbers and the network's output."""
+    device = next(network.parameters()).device
+    if network.training:
+        network.eval()
+    for chosen, batch in Loader(examples, batch_size, device).batches():
+        with torch.inference_mode(), _precision(device, half):
+            output = network(batch)
+        yield chosen, output
+
+
+def _one_cycle(progress: float) -> float:
+    return 0.04 + 9.6 * progress if progress < 0.1 else 0.5 + 0.5 * math.cos(math.pi * (progress - 0.1) / 0.9)
+
+
+def fit(
+    network: Network,
+    train: Examples,
+    validation: Examples | None,
+    schedule: Schedule,
+    seed: int,
+    on_step: Callable[[int, int, list[Epoch]], None] = lambda step, steps, history: None,
+) -> list[Epoch]:
+    """Train, and leave the network as it was after its best epoch; without validation examples, its last."""
+    device = best_device()
+    network.to(device)
+    torch.manual_seed(seed)
+    rng, loader = np.random.default_rng(seed), Loader(train, schedule.batch_size, device)
+    groups = network.parameter_groups(schedule.learning_rate)
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=True)
+    rates = [group["lr"] for group in optimizer.param_groups]
+    history: list[Epoch] = []
+    step, steps, started = 0, schedule.epochs * len(loader), time.perf_counter()
+    best, best_state = -math.inf, None
+    for epoch in range(1, schedule.epochs + 1):
+        network.train()
+        total = torch.zeros((), device=device)
+        for _, batch in loader.batches(rng, schedule.pool):
+            network.progress = step / steps
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * (_one_cycle(network.progress) if schedule.one_cycle else 1)
+            with _precision(device, schedule.half_precision):
+                loss = network(batch)["loss"].sum()
+            optimizer.zero_grad()
+            (loss / schedule.batch_size).backward()
+            nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+            optimizer.step()
+            total += loss.detach()
+            step += 1
+            on_step(step, steps, history)
+        score = None
+        if validation:
+            outputs = infer(network, validation, half=schedule.half_precision)
+            score = float(sum(output["hit"].sum() for _, output in outputs)) / len(validation)
+            if score >= best:
+                best, best_state = score, copy.deepcopy(network.state_dict())
+        history.append(Epoch(epoch, float(total) / len(train), score, time.perf_counter() - started))
+    if best_state is not None:
+        network.load_state_dict(best_state)
+    network.progress = 1.0
+    network.eval()
+    return history

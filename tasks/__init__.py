@@ -1,0 +1,1 @@
+"""Stages from tables to tables: reading, linking, walking, training and scoring."""

@@ -1,0 +1,73 @@
+"""What training and answering need of a kind of model."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from hyperqa.models.batching import Examples, Rows
+from hyperqa.models.training import Network, Schedule
+from hyperqa.tasks.knowledge import Knowledge
+from hyperqa.tasks.vectors import Vectors
+
+# What `Family.answer` returns: any number of rows per question, best first.
+ANSWERS = {
+    "question": pl.Int32,
+    "answer": pl.String,
+    "probability": pl.Float64,
+    "in_set": pl.Boolean,  # part of the answer, where the others are alternatives to it
+    "operator": pl.String,
+    "evidence": pl.List(pl.List(pl.String)),
+}
+ALTERNATIVES = 5
+
+
+@dataclass(frozen=True)
+class Asked:
+    """Questions in one wording, numbered from 0 in `question`, and their links."""
+
+    questions: pl.DataFrame
+    links: pl.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.questions)
+
+    def filter(self, keep: pl.Expr | pl.Series) -> Self:
+        questions = self.questions.filter(keep).with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
+        links = self.links.join(questions.select("question", "number"), on="question", maintain_order="left")
+        return type(self)(*(frame.with_columns(question="number").drop("number") for frame in (questions, links)))
+
+    def without_answers(self) -> Self:
+        return type(self)(self.questions.with_columns(pl.col("answers", "gold_relations").list.head(0)), self.links)
+
+
+def rows_of(frame: pl.DataFrame, count: int, **columns: np.ndarray) -> Rows:
+    """Rows from a frame that is sorted by `question`."""
+    return Rows(np.bincount(frame["question"].to_numpy(), minlength=count), columns)
+
+
+class Family(ABC):
+    """A model's settings and vocabulary, both plain JSON, with the code that feeds and reads its network."""
+
+    def __init__(self, config: dict[str, Any], vocabulary: dict[str, Any], vectors: Vectors) -> None:
+        self.config, self.vocabulary, self.vectors = config, vocabulary, vectors
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, config: dict[str, Any], knowledge: Knowledge, train: Asked, hops: int, vectors: Vectors) -> Self:
+        """Take the vocabulary from the training part."""
+
+    @abstractmethod
+    def schedule(self, questions: int) -> Schedule:
+        """The default for this many training questions."""
+
+    @abstractmethod
+    def network(self) -> Network: ...
+
+    @abstractmethod
+    def examples(self, knowledge: Knowledge, asked: Asked, *, training: bool) -> Examples: ...
+
+    @abstractmethod
+    def answer(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame: ...

@@ -1,0 +1,106 @@
+"""KVQA as released (Shah et al. 2019)."""
+
+import ast
+import re
+from collections import defaultdict
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ftfy import fix_encoding
+
+from hyperqa.tasks.readers.files import find, numbered_lines, read_json_object, require
+from hyperqa.tasks.readers.source import Layout, Source
+from hyperqa.tasks.text import clean
+
+_PARTS = {1: "train", 2: "val", 3: "test"}
+_FIELD_BREAK = re.compile(r",(?! )")
+# A relation points at people if this share of its tails are people's names. Below it, a match is a namesake.
+_PERSON_SHARE = 0.05
+
+
+@lru_cache(maxsize=65536)
+def _repaired(text: str) -> str:
+    # Mojibake can hold a no-break space, so it is repaired before white space is touched.
+    return clean(text if text.isascii() else fix_encoding(text))
+
+
+def _read_names(path: Path, source: Source) -> None:
+    for line, text in numbered_lines(path):
+        entity, _, name = map(str.strip, text.partition("\t"))
+        try:
+            spelt = ast.literal_eval(name).decode() if name.startswith(("b'", 'b"')) else name
+        except (ValueError, SyntaxError, AttributeError):
+            spelt = ""
+        if entity and spelt:
+            source.names[entity] = _repaired(spelt)
+            source.accepted[path.name] += 1
+        else:
+            source.reject(path.name, line, "expected id<TAB>b'name'")
+
+
+def _read_facts(path: Path, source: Source) -> None:
+    for line, text in numbered_lines(path):
+        source.add_fact(path.name, line, [_repaired(field) for field in _FIELD_BREAK.split(text, maxsplit=2)])
+    people = defaultdict(list)
+    for entity, name in source.names.items():
+        people[name.replace("'", "")].append(entity)
+    person = {name: ids[0] for name, ids in people.items() if len(ids) == 1}
+    tails = defaultdict(set)
+    for _, relation, tail in source.facts:
+        tails[relation].add(tail.replace("'", ""))
+    personal = {name for name, found in tails.items() if len(found & person.keys()) >= _PERSON_SHARE * len(found)}
+    source.facts = [
+        (head, relation, person.get(tail.replace("'", ""), tail) if relation in personal else tail)
+        for head, relation, tail in source.facts
+    ]
+
+
+def _read_record(file: str, key: str, record: dict[str, Any], source: Source) -> None:
+    questions, answers, people = record["Questions"], record["Answers"], [str(person) for person in record["Qids"]]
+    if len(questions) != len(answers):
+        raise ValueError(f"{len(questions)} questions but {len(answers)} answers")
+    image = record["imgPath"].removeprefix("KVQAimgs/")
+    folds = [_PARTS[part] for part in record["split"]]
+    # A short list has its gap at an unknown place, so none of its entries can be trusted.
+    tags, paraphrases = (
+        listed if len(listed := record.get(name) or []) == len(questions) else [None] * len(questions)
+        for name in ("Type of Question", "ParaQuestions")
+    )
+    rows = [
+        {
+            "text": _repaired(question),
+            "paraphrase": _repaired(paraphrase or question),
+            "answers": [text] if answer is not None and (text := _repaired(str(answer))) else [],
+            "categories": [_repaired(tag) for tag in tagged or []],
+        }
+        for question, paraphrase, answer, tagged in zip(questions, paraphrases, answers, tags, strict=True)
+    ]
+    if len(names := record.get("NamedEntities") or []) == len(people):
+        for person, name in zip(people, names, strict=True):
+            source.names.setdefault(person, _repaired(name))
+    source.add_photo(file, None, image, _repaired(record.get("wikiCap") or ""), people)
+    for number, row in enumerate(rows):
+        source.add_question(file, None, f"{key}:{number}", image=image, folds=folds, **row)  # type: ignore[arg-type]
+
+
+def recognises(folder: Path) -> bool:
+    return bool(find(folder, "dataset.json"))
+
+
+def layout(folder: Path, subset: str | None) -> Layout:
+    dataset, knowledge = require(folder, "dataset.json"), find(folder, "KGfacts") or folder
+    names, facts = require(knowledge, "Qid-NamedEntityMapping.csv"), require(knowledge, "KGfacts-CloseWorld.csv")
+
+    def read() -> Source:
+        source = Source()
+        _read_names(names, source)
+        for key, record in read_json_object(dataset).items():
+            try:
+                _read_record(dataset.name, key, record, source)
+            except (KeyError, TypeError, ValueError, AttributeError) as error:
+                source.reject(dataset.name, None, f"record {key} is malformed ({type(error).__name__}: {error})")
+        _read_facts(facts, source)
+        return source
+
+    return Layout([dataset, names, facts], read, "KVQA", 3, find(folder, "KVQAimgs"), find(folder, "KVQArefImgs"))

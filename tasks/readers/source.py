@@ -1,0 +1,138 @@
+"""What every reader returns, and its coding into tables."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import polars as pl
+
+from hyperqa.warehouse import UserError
+from hyperqa.warehouse.schemas import SCHEMAS, conform
+
+MAX_QUESTION_CHARACTERS = 2000
+Row = dict[str, Any]
+
+
+@dataclass
+class Source:
+    """A data set as read. Entities and relations are still text."""
+
+    facts: list[tuple[str, str, str]] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)
+    aliases: dict[str, list[str]] = field(default_factory=dict)
+    questions: dict[str, Row] = field(default_factory=dict)
+    photos: dict[str, Row] = field(default_factory=dict)
+    scene_objects: list[Row] = field(default_factory=list)
+    scene_relations: list[Row] = field(default_factory=list)
+    rejects: list[tuple[str, int | None, str]] = field(default_factory=list)
+    accepted: Counter[str] = field(default_factory=Counter)
+
+    def reject(self, file: str, line: int | None, reason: str) -> None:
+        self.rejects.append((file, line, reason))
+
+    def add_fact(self, file: str, line: int | None, fields: list[str]) -> None:
+        if len(fields) != 3:
+            self.reject(file, line, f"a fact has 3 fields, and this row has {len(fields)}")
+        elif not all(fields):
+            self.reject(file, line, f"the fact's {('head', 'relation', 'tail')[fields.index('')]} is empty")
+        else:
+            self.facts.append((fields[0], fields[1], fields[2]))
+            self.accepted[file] += 1
+
+    def add_question(self, file: str, line: int | None, question_id: str, text: str, **columns: Any) -> None:
+        image = columns.get("image")
+        if not text:
+            self.reject(file, line, "the question is empty")
+        elif len(text) > MAX_QUESTION_CHARACTERS:
+            self.reject(file, line, f"the question is longer than {MAX_QUESTION_CHARACTERS} characters")
+        elif question_id in self.questions:
+            self.reject(file, line, f"the question id {question_id!r} is used twice")
+        elif image and leaves_folder(image):
+            self.reject(file, line, f"the image {image!r} lies outside the images folder")
+        else:
+            self.questions[question_id] = {"question_id": question_id, "text": text, **columns}
+            self.accepted[file] += 1
+
+    def add_photo(self, file: str, line: int | None, image: str, caption: str, people: list[str]) -> None:
+        photo = {"image": image, "caption": caption or None, "people": people}
+        if not image or leaves_folder(image):
+            self.reject(file, line, f"the image {image!r} is not a name inside the images folder")
+        elif self.photos.setdefault(image, photo) != photo:
+            self.reject(file, line, f"the image {image!r} is described twice, differently")
+        else:
+            self.accepted[file] += 1
+
+    def refuse_if_mostly_bad(self) -> None:
+        for file, bad in Counter(file for file, _, _ in self.rejects).items():
+            if bad > self.accepted[file]:
+                _, line, reason = next(reject for reject in self.rejects if reject[0] == file)
+                where = f"Line {line}" if line else "The first"
+                raise UserError(f"{file}: {bad} of {bad + self.accepted[file]} rows are unusable. {where}: {reason}.")
+
+    def question_table(self) -> pl.DataFrame:
+        return _table("questions", list(self.questions.values())).with_columns(
+            pl.int_range(pl.len(), dtype=pl.Int32).alias("question"), pl.col(pl.List(pl.String)).fill_null([])
+        )
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """Code entities and relations in sorted order, so that the order of a file's facts changes nothing."""
+        facts = pl.DataFrame(self.facts, schema=dict.fromkeys(("head", "relation", "tail"), pl.String), orient="row")
+        people = (person for photo in self.photos.values() for person in photo["people"] if person)
+        ids = pl.concat([facts["head"], facts["tail"], pl.Series([*self.names, *people], dtype=pl.String)])
+        ids, relations = ids.unique().sort(), facts["relation"].unique().sort()
+        aliases = pl.DataFrame(
+            {"entity": list(self.aliases), "aliases": list(self.aliases.values())},
+            schema={"entity": pl.String, "aliases": pl.List(pl.String)},
+        )
+        entities = (
+            pl.DataFrame({"entity": ids})
+            .with_row_index("code")
+            .join(aliases, on="entity", how="left", maintain_order="left")
+            .with_columns(pl.col("aliases").fill_null([]), name=pl.col("entity").replace(self.names))
+        )
+        coded = facts.select(
+            pl.col("head", "tail").cast(pl.Enum(ids)).to_physical(),
+            pl.col("relation").cast(pl.Enum(relations)).to_physical(),
+        )
+        return {
+            "entities": conform("entities", entities),
+            "relations": conform("relations", pl.DataFrame({"relation": relations}).with_row_index("code")),
+            "facts": conform("facts", coded).unique().sort("head", "relation", "tail"),
+            "questions": self.question_table(),
+            "photos": _table("photos", list(self.photos.values())),
+            "scene_objects": _table("scene_objects", self.scene_objects),
+            "scene_relations": _table("scene_relations", self.scene_relations),
+            "rejects": pl.DataFrame(self.rejects, schema=SCHEMAS["rejects"], orient="row"),
+        }
+
+
+def _table(name: str, rows: list[Row]) -> pl.DataFrame:
+    return pl.DataFrame({column: _column([row.get(column) for row in rows], kind) for column, kind in SCHEMAS[name].items()})
+
+
+def _column(values: list[Any], kind: pl.DataType) -> pl.Series:
+    if kind != pl.List(pl.String):
+        return pl.Series(values, dtype=kind)
+    import pyarrow as pa
+
+    # Polars builds list columns one row at a time, which is ten times slower.
+    return pl.Series(pa.array(values, pa.large_list(pa.large_string())))
+
+
+def leaves_folder(image: str) -> bool:
+    path = PurePosixPath(image)
+    return path.is_absolute() or ".." in path.parts or ":" in image[:2]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where one source keeps things. Found from names alone, so that an unchanged source is never parsed."""
+
+    files: list[Path]
+    read: Callable[[], Source]
+    label: str  # the name under which results are published
+    hops: int = 3
+    images: Path | None = None
+    gallery: Path | None = None

@@ -1,0 +1,102 @@
+"""The stage graph of a build, written once for Prefect and for in-process runs."""
+
+import polars as pl
+
+from hyperqa.tasks.knowledge import Knowledge
+from hyperqa.tasks.linking import WORDINGS, annotated_places, link_questions
+from hyperqa.tasks.stage import Build, Output, Stage
+from hyperqa.tasks.survey import needs_inverse
+from hyperqa.tasks.walks import count_routes, list_walks, shards, within_budget
+from hyperqa.warehouse import UserError
+from hyperqa.warehouse.store import digest
+
+WALKS_PER_FILE = 4_000_000
+GRAPH = ("entities", "relations", "facts")
+
+
+def _written(build: Build, figures: dict[str, object], **frames: pl.DataFrame) -> Output:
+    return Output({table: [build.store.write(table, frame)] for table, frame in frames.items()}, figures)
+
+
+def _source_content(build: Build, _: Knowledge) -> object:
+    return [build.layout.label, build.options.scenes, [(path.name, digest(path)) for path in build.layout.files]]
+
+
+def _read(build: Build, _: Knowledge) -> Output:
+    source = build.layout.read()
+    source.refuse_if_mostly_bad()
+    if not source.facts and not build.layout.gallery:
+        raise UserError(f"{build.options.source} holds no facts.")
+    if build.options.scenes == "off":
+        source.scene_objects, source.scene_relations = [], []
+    tables = source.tables()
+    figures: dict[str, object] = {table: len(tables[table]) for table in (*GRAPH, "questions", "photos")}
+    return _written(build, figures | {"rejects": len(source.rejects)}, **tables)
+
+
+def _place_people(build: Build, tables: Knowledge) -> Output:
+    return _written(build, {}, places=annotated_places(tables["photos"], tables["entities"]))
+
+
+def _link(build: Build, tables: Knowledge) -> Output:
+    questions, parts = tables["questions"], []
+    for wording, column in WORDINGS.items():
+        worded = questions.with_columns(text=pl.col(column)).drop_nulls("text")
+        links = link_questions(tables, worded, tables["places"], tables["scene_objects"])
+        parts.append(links.with_columns(wording=pl.lit(wording)))
+    linked = parts[0]["question"].n_unique() / len(questions) if len(questions) else None
+    return _written(build, {"linked": linked}, links=pl.concat(parts))
+
+
+def _seeds(build: Build, tables: Knowledge) -> pl.Series:
+    if build.options.seeds == "all" or (tables["questions"].is_empty() and tables["places"].is_empty()):
+        return tables["entities"]["code"]
+    return pl.concat([tables["links"]["entity"], tables["places"]["entity"]]).unique()
+
+
+def _walk(build: Build, tables: Knowledge) -> Output:
+    graph, store, questions = tables.graph, build.store, tables["questions"]
+    links = tables["links"].filter(wording="original")
+    direction = build.options.direction
+    inverse = direction == "both" or (direction == "auto" and needs_inverse(tables, questions, links, build.hops))
+    seeds = _seeds(build, tables).to_numpy()
+    routes = within_budget(graph, count_routes(graph, seeds, build.hops, inverse=inverse), build.options.max_walks)
+
+    wanted = links.select("question", seed="entity").join(tables.gold(questions).select("question", tail="entity"), on="question")
+    files, depths = [], [pl.DataFrame(schema={"question": pl.Int32, "hops": pl.Int32})]
+    for shard in shards(routes, "seed", "listed", WALKS_PER_FILE):
+        walks = list_walks(graph, shard)
+        files.append(store.write("walks", walks))
+        depths.append(walks.select("seed", "tail", "hops").join(wanted, on=["seed", "tail"]).select("question", "hops").unique())
+    nearest = pl.concat(depths).group_by("question").agg(pl.col("hops").min())["hops"]
+    labelled = int((questions["answers"].list.len() > 0).sum())
+
+    paths = routes.select("path", "inverse").unique().sort("path")
+    paths = paths.with_columns(
+        steps=pl.Series([graph.steps_of(path) for path in paths["path"]], dtype=pl.List(pl.Int32)),
+        relations=pl.Series([graph.labels(path) for path in paths["path"]], dtype=pl.List(pl.String)),
+    )
+    figures = {
+        "inverse": inverse,
+        "seeds": len(seeds),
+        "routes": len(routes),
+        "walks": int(routes["walk_count"].sum()),
+        "listed_walks": int(routes["listed"].sum()),
+        "cut_seeds": routes.filter(pl.col("listed") < pl.col("walk_count"))["seed"].n_unique(),
+        "reachable": {str(hops): (nearest <= hops).sum() / labelled for hops in range(1, build.hops + 1) if labelled},
+    }
+    output = _written(build, figures, routes=routes, relation_paths=paths)
+    output.tables["walks"] = files
+    return output
+
+
+def _walk_settings(build: Build, _: Knowledge) -> object:
+    return [build.hops, build.options.seeds, build.options.direction, build.options.max_walks]
+
+
+STAGES = (
+    Stage("read", (), (), _source_content, _read),
+    Stage("people", ("read",), ("photos", "entities"), lambda *_: None, _place_people),
+    Stage("link", ("read", "people"), (*GRAPH, "questions", "places", "scene_objects"), lambda *_: None, _link),
+    Stage("walk", ("read", "people", "link"), (*GRAPH, "questions", "places", "links"), _walk_settings, _walk),
+)

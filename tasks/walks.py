@@ -1,0 +1,130 @@
+"""Walks over the knowledge base, for builds, training and `ask` alike.
+
+A *route* is a seed with a path. Routes are counted without being walked, so there are few of them even around a hub,
+and any one of them can be opened later.
+"""
+
+import numpy as np
+import polars as pl
+
+from hyperqa.tasks.graph import Graph, Ints, spread
+from hyperqa.warehouse import UserError
+from hyperqa.warehouse.schemas import MAX_HOPS
+
+
+def check_hops(graph: Graph, hops: int) -> None:
+    most = max(depth for depth in range(1, MAX_HOPS + 1) if graph.base**depth < 2**63)
+    if not 1 <= hops <= most:
+        raise UserError(f"--hops must be between 1 and {most} for a knowledge base of {len(graph.relations)} relations.")
+
+
+def count_routes(graph: Graph, seeds: Ints, hops: int, *, inverse: bool) -> pl.DataFrame:
+    """Every route of 1 to `hops` steps, with its number of walks. Revisits are allowed."""
+    check_hops(graph, hops)
+    levels = [graph.edges_from(np.unique(seeds), inverse=inverse)]
+    for _ in range(hops - 1):
+        levels.append(graph.edges_from(levels[-1]["next"].unique().to_numpy(), inverse=inverse))
+    # Counting from the far end lets all the walks through one hub share its totals.
+    onward = None
+    for level in reversed(levels):
+        edges = level.lazy().with_columns(pl.col("step").cast(pl.Int64), backwards=pl.col("step") % 2 == 0)
+        counts = edges.group_by("node", path="step").agg(
+            hops=pl.lit(1, pl.Int32), inverse=pl.col("backwards").first(), walk_count=pl.len().cast(pl.Int64)
+        )
+        if onward is not None:
+            longer = (
+                edges.join(onward, left_on="next", right_on="node")
+                .group_by("node", path=pl.col("step") + graph.base * pl.col("path"))
+                .agg(
+                    pl.col("hops").first() + 1,
+                    pl.col("inverse").first() | pl.col("backwards").first(),
+                    pl.col("walk_count").sum(),
+                )
+            )
+            counts = pl.concat([counts, longer])
+        onward = counts
+    assert onward is not None
+    return onward.rename({"node": "seed"}).collect()
+
+
+def within_budget(graph: Graph, routes: pl.DataFrame, budget: int) -> pl.DataFrame:
+    """Add `listed`: how many of each route's walks fit its seed's budget. Forward routes go first, then small ones."""
+    planned = routes.lazy().with_columns(cost=pl.col("walk_count"))
+    sizes = routes.lazy().select("seed", prefix="path", before="walk_count")
+    # A route costs as much as its largest prefix, so that nothing is listed behind a hub that was cut.
+    for length in range(1, int(routes["hops"].to_numpy().max(initial=0))):
+        planned = (
+            planned.with_columns(prefix=pl.col("path") % graph.base**length)
+            .join(sizes, on=["seed", "prefix"])
+            .with_columns(cost=pl.max_horizontal("cost", "before"))
+            .drop("prefix", "before")
+        )
+    spent = pl.col("walk_count").cum_sum().over("seed") - pl.col("walk_count")
+    return (
+        planned.sort("seed", "inverse", "cost", "hops", "path")
+        .with_columns(listed=(budget - spent).clip(0, pl.col("walk_count")))
+        .drop("cost")
+        .collect()
+    )
+
+
+def _walk(graph: Graph, routes: pl.DataFrame, length: int, *, merge: bool) -> tuple[Ints, list[Ints], Ints, Ints]:
+    """Follow routes of one length: each walk's route, its nodes, how many walks it stands for, and if it revisits.
+
+    With `merge`, walks that meet are carried on as one. Without, each route stops at its `listed` walks.
+    """
+    paths, nodes = routes["path"].to_numpy(), [routes["seed"].to_numpy()]
+    route: Ints = np.arange(len(routes))
+    count, revisits = np.ones(len(routes), np.int64), np.zeros(len(routes), np.int8)
+    for hop in range(length):
+        start, size = graph.span(nodes[-1], (paths // graph.base**hop % graph.base)[route])
+        if not merge and hop == length - 1:
+            before = np.cumsum(size) - size
+            before -= before[np.searchsorted(route, np.arange(len(routes)))[route]]
+            size = np.clip(routes["listed"].to_numpy()[route] - before, 0, size)
+        owner, edge = spread(start, size)
+        route, nodes = route[owner], [*(column[owner] for column in nodes), graph.tails[edge]]
+        if merge:
+            revisits = revisits[owner] | np.any([column == nodes[-1] for column in nodes[:-1]], axis=0)
+            meeting = route * len(graph.degree) + nodes[-1]
+            order = np.argsort(2 * meeting + revisits, kind="stable")  # a walk without a revisit is the better example
+            first = np.flatnonzero(np.diff(meeting[order], prepend=-1))
+            count, kept = np.add.reduceat(count[owner][order], first), order[first]
+            route, nodes, revisits = route[kept], [column[kept] for column in nodes], revisits[kept]
+    return route, nodes, count, revisits
+
+
+def list_walks(graph: Graph, routes: pl.DataFrame) -> pl.DataFrame:
+    """The `listed` walks of each route, one row each, with their last node again as `tail`."""
+    parts = [pl.DataFrame(schema={"seed": pl.Int32, "path": pl.Int64, "hops": pl.Int32, "tail": pl.Int32})]
+    for (length,), group in sorted(routes.filter(pl.col("listed") > 0).partition_by("hops", as_dict=True).items()):
+        route, nodes, _, _ = _walk(graph, group, length, merge=False)
+        columns = {"seed": nodes[0], "path": group["path"].to_numpy()[route], "tail": nodes[-1]}
+        columns |= {f"node{hop}": nodes[hop] for hop in range(1, length + 1)}
+        parts.append(pl.DataFrame(columns).with_columns(hops=pl.lit(length, pl.Int32)))
+    return pl.concat(parts, how="diagonal")
+
+
+def open_routes(graph: Graph, routes: pl.DataFrame) -> pl.DataFrame:
+    """Every entity that each route reaches, with one example walk in `node1`, `node2` and so on."""
+    schema = {"seed": pl.Int32, "path": pl.Int64, "tail": pl.Int32, "previous": pl.Int32, "walks": pl.Int64}
+    parts = [pl.DataFrame(schema={**schema, "revisits": pl.Boolean})]
+    for (length,), group in sorted(routes.partition_by("hops", as_dict=True).items()):
+        route, nodes, count, revisits = _walk(graph, group, length, merge=True)
+        columns = {
+            "seed": nodes[0],
+            "path": group["path"].to_numpy()[route],
+            "tail": nodes[-1],
+            "previous": nodes[-2] if length else np.full(len(route), -1, np.int32),
+            "walks": count,
+            "revisits": revisits.astype(bool),
+        }
+        parts.append(pl.DataFrame(columns | {f"node{hop}": nodes[hop] for hop in range(1, length)}))
+    return pl.concat(parts, how="diagonal")
+
+
+def shards(frame: pl.DataFrame, key: str, weight: str, size: int) -> list[pl.DataFrame]:
+    """Cut a frame between keys, into parts of about `size` in total weight."""
+    totals = frame.group_by(key).agg(pl.col(weight).sum()).sort(key)
+    parts = totals.select(key, shard=(pl.col(weight).cum_sum() - pl.col(weight)) // size)
+    return frame.join(parts, on=key, maintain_order="left").partition_by("shard", include_key=False)

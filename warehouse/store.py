@@ -1,0 +1,184 @@
+"""The manifest, its atomic swap and the writer lock."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hyperqa.warehouse.errors import UserError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMAT = 1
+DEFAULT_FOLDER = "hyperqa-data"
+log = logging.getLogger("hyperqa")
+
+
+@dataclass
+class Manifest:
+    """One commit. Files are named relative to the warehouse, so that it can move."""
+
+    format: int = FORMAT
+    version: int = 0
+    tables: dict[str, list[str]] = field(default_factory=dict)
+    build: dict[str, Any] = field(default_factory=dict)
+    runs: list[str] = field(default_factory=list)
+    # Files that no view shows, by owner: stage records, embeddings, the facts behind an evaluation.
+    kept: dict[str, list[str]] = field(default_factory=dict)
+
+    def files(self) -> set[str]:
+        return {file for files in (*self.tables.values(), *self.kept.values()) for file in files}
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:24]
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class Warehouse:
+    """A folder that holds one data set and its runs."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        self.root = Path(folder or os.environ.get("HYPERQA_WAREHOUSE") or DEFAULT_FOLDER).expanduser().resolve()
+        self._manifest = self.root / "manifest.json"
+        self._lock = self.root / "writer.lock"
+
+    def manifest(self) -> Manifest:
+        """The latest commit."""
+        if not self._manifest.is_file():
+            raise UserError(f"There is no warehouse in {self.root}. Run `hyperqa build SOURCE`, or pass --warehouse.")
+        try:
+            stored = json.loads(self._manifest.read_bytes())
+            if stored["format"] > FORMAT:
+                raise UserError(
+                    f"{self.root} has format version {stored['format']}, and this release reads up to {FORMAT}. "
+                    "Upgrade hyperqa."
+                )
+            stored["tables"]["facts"]
+            return Manifest(**stored)
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(
+                f"{self._manifest} is damaged or is not a hyperqa manifest. Restore it, or build into a new folder."
+            ) from error
+
+    def manifest_or_new(self) -> Manifest:
+        return self.manifest() if self._manifest.exists() else Manifest()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the writer lock, queueing behind its holder. The system frees a dead process's lock."""
+        from filelock import FileLock, Timeout
+
+        holder = self.root / "writer.pid"
+        if self.root.is_file():
+            raise UserError(f"{self.root} is a file, and a warehouse is a folder.")
+        if self.root.is_dir() and not (holder.exists() or self._manifest.exists()):
+            visible = {path.name for path in self.root.iterdir() if not path.name.startswith(".")}
+            if visible - {self._lock.name, holder.name, "lost+found"} and not holder.exists():
+                raise UserError(f"{self.root} holds other files and is not a warehouse. Choose a new or empty folder.")
+        self.manifest_or_new()  # refuse a foreign or newer one before anything is written beside it
+        self.root.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self._lock)
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            log.warning("Waiting for process %s, which is writing to %s", holder.read_text(), self.root)
+            lock.acquire()
+        try:
+            holder.write_text(str(os.getpid()))
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary name on the warehouse's own file system, so that `place` can rename it."""
+        path = self.root / "scratch" / f"{uuid.uuid4().hex[:24]}.tmp"
+        path.parent.mkdir(exist_ok=True)
+        try:
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
+
+    def place(self, scratch: Path, file: str) -> str:
+        """Move a finished file to its name, whole or not at all."""
+        target = self.root / file
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _flush(scratch)
+        scratch.replace(target)
+        _flush(target.parent)
+        return file
+
+    def write_bytes(self, file: str, content: bytes) -> str:
+        with self.scratch() as scratch:
+            scratch.write_bytes(content)
+            return self.place(scratch, file)
+
+    def write_frame(self, stem: str, frame: pl.DataFrame) -> str:
+        """Store a frame under a name made from its content."""
+        with self.scratch() as scratch:
+            with scratch.open("wb") as file:
+                frame.rechunk().write_parquet(file, compression="zstd", compression_level=1, row_group_size=250_000)
+            return self.place(scratch, f"{stem}-{digest(scratch)}.parquet")
+
+    def write(self, table: str, frame: pl.DataFrame | None = None) -> str:
+        """Store one file of a table. Readers see it once a commit names it."""
+        from hyperqa.warehouse.schemas import conform
+
+        return self.write_frame(f"tables/{table}", conform(table, frame))
+
+    def is_whole(self, file: str) -> bool:
+        """Whether a Parquet file still has the content that it was named for."""
+        path = self.root / file
+        return path.is_file() and path.stem.endswith(digest(path))
+
+    def damaged(self, file: str) -> UserError:
+        return UserError(
+            f"{self.root / file} is missing or damaged. `hyperqa build SOURCE` writes the data tables again; "
+            "a run's tables can only be restored from a backup."
+        )
+
+    def read(self, files: list[str]) -> pl.DataFrame:
+        import polars as pl
+
+        for file in files:
+            if not self.is_whole(file):
+                raise self.damaged(file)
+        return pl.read_parquet([self.root / file for file in files], glob=False, hive_partitioning=False)
+
+    def commit(self, manifest: Manifest) -> None:
+        """Publish a manifest. The caller holds the writer lock."""
+        from hyperqa.warehouse.query import publish_catalog
+        from hyperqa.warehouse.schemas import SCHEMAS
+
+        previous = self.manifest_or_new()
+        for table in SCHEMAS:
+            manifest.tables[table] = manifest.tables.get(table) or [self.write(table)]
+        manifest.version = previous.version + 1
+        # `gc` counts a reader's grace from the moment that a file leaves the manifest.
+        for file in previous.files() - manifest.files():
+            with suppress(FileNotFoundError):
+                os.utime(self.root / file)
+        self.write_bytes(self._manifest.name, json.dumps(asdict(manifest), indent=1).encode())
+        publish_catalog(self, manifest)
