@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 from hyperqa.tasks.options import BuildOptions
-from hyperqa.tasks.readers import locate
 from hyperqa.tasks.stage import Build, Result, Stage, execute, merged_tables
 from hyperqa.tasks.stages import STAGES
-from hyperqa.warehouse import UserError, Warehouse
+from hyperqa.warehouse import Warehouse
 from hyperqa.warehouse.query import refresh_catalog
 from hyperqa.warehouse.schemas import RUN_TABLES, SCHEMAS
 from hyperqa.warehouse.store import digest_of
@@ -20,12 +18,7 @@ _SCORED_ON = ("entities", "relations", "facts", "questions", "links", "scene_obj
 
 def run_build(store: Warehouse, options: BuildOptions, executor: Executor = execute) -> dict[str, Any]:
     """Replace the warehouse's data tables in one commit, keep its runs, and return the summary."""
-    layout = locate(Path(options.source), options.format, options.subset)
-    if options.images:
-        if not Path(options.images).is_dir():
-            raise UserError(f"--images {options.images} is not a folder.")
-        layout = replace(layout, images=Path(options.images))
-    build = Build(store, options, layout)
+    build = Build.of(store, options)
     with store.writing():
         done: dict[str, Result] = {}
         for stage in STAGES:
@@ -47,7 +40,7 @@ def run_build(store: Warehouse, options: BuildOptions, executor: Executor = exec
             kept=previous.kept | {"build": sorted([*private, *(result.record for result in results)])},
             build={
                 "options": asdict(options),
-                "label": layout.label,
+                "label": build.layout.label,
                 "hops": build.hops,
                 "data_version": digest_of([tables[table] for table in _SCORED_ON])[:12],
                 **figures,
@@ -57,6 +50,6 @@ def run_build(store: Warehouse, options: BuildOptions, executor: Executor = exec
             refresh_catalog(store, manifest)
         else:
             store.commit(manifest)
-    stages = {result.stage: {"skipped": result.skipped, "seconds": round(result.seconds, 3)} for result in results}
+    stages = {result.stage: {"skipped": result.skipped, "seconds": round(result.seconds, 3), "note": "" if result.skipped else result.output.note} for result in results}
     summary = {name: value for name, value in manifest.build.items() if name != "options"}
     return {"warehouse": str(store.root), "source": options.source, **summary, "stages": stages}

@@ -13,6 +13,8 @@ Split = Literal["official", "grouped", "random"]
 Wording = Literal["original", "paraphrased"]
 
 DEFAULT_MAX_WALKS = 10_000
+DEFAULT_TOLERANCE = 0.01
+DEFAULT_CRON = "0 3 * * *"
 MOST_WALKS = 50_000_000
 
 

@@ -18,9 +18,10 @@ from hyperqa.tasks.catalog import model_named, settings_for
 from hyperqa.tasks.checkpoint import Checkpoint, find_checkpoint, load_checkpoint
 from hyperqa.tasks.family import Asked
 from hyperqa.tasks.knowledge import Knowledge
+from hyperqa.tasks.linking import PICTURED, annotated_places, link_questions
 from hyperqa.tasks.options import TrainOptions
 from hyperqa.tasks.scoring import Evaluation, evaluate_part, linked, marked, new_id, now, ranked_answers
-from hyperqa.tasks.splits import default_split, labelled_questions
+from hyperqa.tasks.splits import NothingToScore, default_split, labelled_questions
 from hyperqa.tasks.vectors import default_vectors, read_vectors
 from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.store import Manifest
@@ -39,6 +40,18 @@ def open_knowledge(store: Warehouse, manifest: Manifest) -> Knowledge:
 def _test_part(checkpoint: Checkpoint, asked: Asked) -> Asked:
     learned = col("fingerprint").is_in(pl.Series(checkpoint.learned_from).implode())
     return asked.filter((col("part") == "test") & ~learned)
+
+
+def _evaluate(checkpoint: Checkpoint, knowledge: Knowledge, test: Asked) -> Evaluation:
+    """Where faces were recognised and people are annotated too, score the paper's two settings side by side."""
+    evaluation = evaluate_part(checkpoint, knowledge, test)
+    annotated = annotated_places(knowledge["photos"], knowledge["entities"]) if len(knowledge["faces"]) else None
+    if test and annotated is not None and len(annotated):
+        oracle = Asked(test.questions, link_questions(knowledge, test.questions, annotated, knowledge["scene_objects"]))
+        settings = {"accuracy_entity_linking": evaluation, "accuracy_oracle": evaluate_part(checkpoint, knowledge, oracle)}
+        rows = [scored.metrics.filter(col("category").is_null(), metric="accuracy").with_columns(metric=pl.lit(name)) for name, scored in settings.items()]
+        evaluation.metrics = pl.concat([evaluation.metrics, *rows])
+    return evaluation
 
 
 def _fit(knowledge: Knowledge, asked: Asked, options: TrainOptions, build: dict[str, Any], on_step: OnStep) -> tuple[Checkpoint, list[Epoch]]:
@@ -60,6 +73,7 @@ def _fit(knowledge: Knowledge, asked: Asked, options: TrainOptions, build: dict[
 
     recorded = asdict(options) | {"schedule": asdict(schedule), "hops": build["hops"], "data": build["label"]}
     recorded["vectors"] = options.vectors and Path(options.vectors).name
+    recorded["pictured"] = bool(train.links["source"].is_in(PICTURED).any())
     learned_from = asked.questions.filter(col("part") != "test")["fingerprint"].unique().sort().to_numpy()
     counts = dict(Counter(train.questions["answers"].explode().to_list()))
     checkpoint = Checkpoint(new_id(), recorded, family, network, learned_from, counts)
@@ -110,7 +124,7 @@ def train_run(store: Warehouse, options: TrainOptions, on_step: OnStep = lambda 
     test = _test_part(checkpoint, asked)
     if not test:
         log.warning("The test part is empty, so this run has no score.")
-    evaluation = evaluate_part(checkpoint, knowledge, test)
+    evaluation = _evaluate(checkpoint, knowledge, test)
     row = {name: getattr(options, name) for name in ("model", "split", "fold", "seed", "wording")}
     row |= {"settings": json.dumps(checkpoint.settings | {"config": checkpoint.family.config}), "seconds": time.perf_counter() - started}
     return _record(store, manifest, checkpoint, evaluation, runs=pl.DataFrame([row]), epochs=pl.DataFrame([epoch._asdict() for epoch in history]))
@@ -123,5 +137,5 @@ def evaluate_run(store: Warehouse, run: str | None) -> dict[str, Any]:
     split, fold, wording = (checkpoint.settings[name] for name in ("split", "fold", "wording"))
     test = _test_part(checkpoint, labelled_questions(knowledge, split, fold, wording))
     if not test:
-        raise UserError(f"The current tables have no test question that run {checkpoint.run_id} has not learned from.")
-    return _record(store, manifest, checkpoint, evaluate_part(checkpoint, knowledge, test))
+        raise NothingToScore(f"The current tables have no test question that run {checkpoint.run_id} has not learned from.")
+    return _record(store, manifest, checkpoint, _evaluate(checkpoint, knowledge, test))

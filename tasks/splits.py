@@ -14,6 +14,10 @@ from hyperqa.warehouse import UserError
 col = pl.col
 
 
+class NothingToScore(UserError):
+    """The tables lack the split, wording or questions that were asked for."""
+
+
 def hashed(texts: pl.Series, salt: str = "") -> NDArray[np.int64]:
     """Stable across releases and machines, which Polars' own hash is not."""
     digests = b"".join(hashlib.blake2b(f"{salt}\0{text}".encode(), digest_size=8).digest() for text in texts.to_list())
@@ -50,9 +54,9 @@ def assign_parts(knowledge: Knowledge, split: str, fold: int) -> pl.Series:
         return pl.Series("part", np.select([tenth < 8, tenth < 9], ["train", "val"], "test"), dtype=pl.String)
     folds = int(questions["folds"].list.len().to_numpy().max(initial=0))
     if not folds:
-        raise UserError("This source has no split of its own. Use --split grouped or --split random.")
+        raise NothingToScore("This source has no split of its own. Use --split grouped or --split random.")
     if fold >= folds:
-        raise UserError(f"This source has {folds} fold(s), so --fold is at most {folds - 1}.")
+        raise NothingToScore(f"This source has {folds} fold(s), so --fold is at most {folds - 1}.")
     parts = questions["folds"].list.get(fold, null_on_oob=True).fill_null("train").to_numpy()
     if "val" not in parts:
         parts = np.where((parts == "train") & (tenth == 8), "val", parts)
@@ -63,7 +67,7 @@ def labelled_questions(knowledge: Knowledge, split: str, fold: int, wording: str
     """The questions that have answers, in one wording, each with its `part` and `fingerprint`."""
     questions = knowledge["questions"]
     if wording != "original" and questions[WORDINGS[wording]].is_null().all():
-        raise UserError(f"This source has no {wording} wording.")
+        raise NothingToScore(f"This source has no {wording} wording.")
     questions = questions.with_columns(
         assign_parts(knowledge, split, fold), fingerprint=fingerprints(questions), text=WORDINGS[wording]
     )

@@ -4,14 +4,18 @@ import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
+from hyperqa.tasks.images import Folder, survey_folder
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.options import BuildOptions
+from hyperqa.tasks.readers import locate
 from hyperqa.tasks.readers.source import Layout
-from hyperqa.warehouse import Warehouse
+from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.store import digest_of
 
 Files = dict[str, list[str]]
@@ -23,6 +27,21 @@ class Build:
     options: BuildOptions
     layout: Layout
 
+    @classmethod
+    def of(cls, store: Warehouse, options: BuildOptions) -> "Build":
+        layout = locate(Path(options.source), options.format, options.subset)
+        if options.images and not Path(options.images).is_dir():
+            raise UserError(f"--images {options.images} is not a folder.")
+        return cls(store, options, replace(layout, images=Path(options.images)) if options.images else layout)
+
+    @cached_property
+    def photos(self) -> Folder:
+        return survey_folder(self.layout.images)
+
+    @cached_property
+    def references(self) -> Folder:
+        return survey_folder(self.layout.gallery)
+
     @property
     def hops(self) -> int:
         return self.options.hops or self.layout.hops
@@ -32,6 +51,7 @@ class Build:
 class Output:
     tables: Files = field(default_factory=dict)
     figures: dict[str, Any] = field(default_factory=dict)
+    note: str = ""  # about the work done, where the figures are about the data
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,10 @@
 
 import polars as pl
 
+from hyperqa.tasks.faces import stages as faces
+from hyperqa.tasks.images import list_images
 from hyperqa.tasks.knowledge import Knowledge
-from hyperqa.tasks.linking import WORDINGS, annotated_places, link_questions
+from hyperqa.tasks.linking import WORDINGS, link_questions
 from hyperqa.tasks.stage import Build, Output, Stage
 from hyperqa.tasks.survey import needs_inverse
 from hyperqa.tasks.walks import count_routes, list_walks, shards, within_budget
@@ -19,7 +21,8 @@ def _written(build: Build, figures: dict[str, object], **frames: pl.DataFrame) -
 
 
 def _source_content(build: Build, _: Knowledge) -> object:
-    return [build.layout.label, build.options.scenes, [(path.name, digest(path)) for path in build.layout.files]]
+    contents = [(path.name, digest(path)) for path in build.layout.files]
+    return [build.layout.label, build.options.scenes, contents, list(list_images(build.layout.gallery))]
 
 
 def _read(build: Build, _: Knowledge) -> Output:
@@ -27,15 +30,12 @@ def _read(build: Build, _: Knowledge) -> Output:
     source.refuse_if_mostly_bad()
     if not source.facts and not build.layout.gallery:
         raise UserError(f"{build.options.source} holds no facts.")
+    source.add_gallery(list(list_images(build.layout.gallery)))
     if build.options.scenes == "off":
         source.scene_objects, source.scene_relations = [], []
     tables = source.tables()
     figures: dict[str, object] = {table: len(tables[table]) for table in (*GRAPH, "questions", "photos")}
     return _written(build, figures | {"rejects": len(source.rejects)}, **tables)
-
-
-def _place_people(build: Build, tables: Knowledge) -> Output:
-    return _written(build, {}, places=annotated_places(tables["photos"], tables["entities"]))
 
 
 def _link(build: Build, tables: Knowledge) -> Output:
@@ -96,7 +96,8 @@ def _walk_settings(build: Build, _: Knowledge) -> object:
 
 STAGES = (
     Stage("read", (), (), _source_content, _read),
-    Stage("people", ("read",), ("photos", "entities"), lambda *_: None, _place_people),
+    Stage("faces", ("read",), ("photos",), faces.detection_settings, faces.detect),
+    Stage("people", ("read", "faces"), (*GRAPH, "photos", "questions", "gallery", "face_embeddings"), faces.matching_settings, faces.place_people),
     Stage("link", ("read", "people"), (*GRAPH, "questions", "places", "scene_objects"), lambda *_: None, _link),
     Stage("walk", ("read", "people", "link"), (*GRAPH, "questions", "places", "links"), _walk_settings, _walk),
 )

@@ -26,6 +26,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "gold_relations": Texts,  # for scoring evidence; never a model's input
     },
     "photos": {"image": Text, "caption": Text, "people": Texts},
+    "gallery": {"file": Text, "entity": Text},
     "places": {"image": Text, "entity": Code, "position": Code, "out_of": Code, "source": Text, "score": Real},
     "faces": {"image": Text, **BOX, "entity": Text, "score": Real, "position": Code},
     "scene_objects": {"image": Text, "object_id": Text, "name": Text, "attributes": Texts, **BOX, "score": Real},

@@ -1,5 +1,6 @@
 """What every reader returns, and its coding into tables."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,10 +9,12 @@ from typing import Any
 
 import polars as pl
 
+from hyperqa.tasks.text import clean, name_key
 from hyperqa.warehouse import UserError
 from hyperqa.warehouse.schemas import SCHEMAS, conform
 
 MAX_QUESTION_CHARACTERS = 2000
+_COPY_NUMBER = re.compile(r"([ _-]\d{1,4}| ?\(\d+\))$")
 Row = dict[str, Any]
 
 
@@ -26,6 +29,7 @@ class Source:
     photos: dict[str, Row] = field(default_factory=dict)
     scene_objects: list[Row] = field(default_factory=list)
     scene_relations: list[Row] = field(default_factory=list)
+    gallery: list[Row] = field(default_factory=list)
     rejects: list[tuple[str, int | None, str]] = field(default_factory=list)
     accepted: Counter[str] = field(default_factory=Counter)
 
@@ -63,6 +67,24 @@ class Source:
             self.reject(file, line, f"the image {image!r} is described twice, differently")
         else:
             self.accepted[file] += 1
+
+    def add_gallery(self, files: list[str]) -> None:
+        """Reference photos are ENTITY.jpg or ENTITY/*.jpg, by id or name. Someone with no facts becomes an entity."""
+        ids = {*self.names, *(entity for head, _, tail in self.facts for entity in (head, tail))} if files else set()
+        by_name: dict[str, set[str]] = {}
+        for entity in ids:
+            for name in (self.names.get(entity, entity), *self.aliases.get(entity, [])):
+                by_name.setdefault(name_key(name), set()).add(entity)
+        for file in files:
+            label = clean(file.split("/")[0] if "/" in file else PurePosixPath(file).stem)
+            spellings = (label, _COPY_NUMBER.sub("", label))
+            known = (found for name in spellings if (found := {name} if name in ids else by_name.get(name_key(name) or name)))
+            entities = next(known, {label})
+            if len(entities) > 1:
+                self.reject(f"gallery/{file}", None, f"the name stands for several entities ({', '.join(sorted(entities))}); use an id")
+            else:
+                self.gallery.append({"file": file, "entity": min(entities)})
+                self.names.setdefault(min(entities), min(entities))
 
     def refuse_if_mostly_bad(self) -> None:
         for file, bad in Counter(file for file, _, _ in self.rejects).items():
@@ -102,6 +124,7 @@ class Source:
             "facts": conform("facts", coded).unique().sort("head", "relation", "tail"),
             "questions": self.question_table(),
             "photos": _table("photos", list(self.photos.values())),
+            "gallery": _table("gallery", self.gallery),
             "scene_objects": _table("scene_objects", self.scene_objects),
             "scene_relations": _table("scene_relations", self.scene_relations),
             "rejects": pl.DataFrame(self.rejects, schema=SCHEMAS["rejects"], orient="row"),

@@ -1,0 +1,64 @@
+"""The work of each flow, without Prefect. `run` carries out one named step: directly, or as a Prefect task."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hyperqa.tasks.options import BuildOptions, TrainOptions
+from hyperqa.warehouse import Warehouse
+
+Runner = Callable[..., Any]
+Summary = dict[str, Any]
+
+
+def directly(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def absolute(path: str | Path | None) -> str | None:
+    return str(Path(path).expanduser().resolve()) if path else None
+
+
+def sample_folder() -> str:
+    import hyperqa.tasks
+
+    return str(Path(hyperqa.tasks.__file__).resolve().parent / "sample")
+
+
+def build_options(store: Warehouse, source: str | Path | None, **chosen: Any) -> BuildOptions:
+    """Without a source, a warehouse's own is built again with its last options; a new warehouse gets the sample."""
+    chosen = {name: value for name, value in chosen.items() if value is not None}
+    if "images" in chosen:
+        chosen["images"] = absolute(chosen["images"])
+    if Path(chosen.get("face_model", "")).expanduser().is_dir() and "face_model" in chosen:
+        chosen["face_model"] = absolute(chosen["face_model"])
+    if source:
+        return BuildOptions(str(absolute(source)), **chosen)
+    last = store.manifest_or_new().build.get("options", {"source": sample_folder()})
+    return replace(BuildOptions(**last), **chosen)
+
+
+def build(run: Runner, store: Warehouse, options: BuildOptions) -> Summary:
+    from hyperqa.tasks.build import run_build
+    from hyperqa.tasks.stage import execute
+
+    return run_build(store, options, lambda stage, *inputs: run(stage.name, execute, stage, *inputs))
+
+
+def train(run: Runner, store: Warehouse, options: TrainOptions) -> Summary:
+    from hyperqa.flows.progress import training_progress
+    from hyperqa.tasks.runs import train_run
+
+    with training_progress(options.model) as on_step:
+        return run("train", train_run, store, options, on_step)
+
+
+def re_evaluate(run: Runner, store: Warehouse, tolerance: float) -> Summary:
+    from hyperqa.tasks.reevaluation import rescore
+
+    runs = store.manifest().runs
+    built = build(run, store, build_options(store, None))
+    outcomes = [run(f"score {run_id}", rescore, store, run_id, tolerance) for run_id in runs]
+    dropped = [outcome["run_id"] for outcome in outcomes if outcome["status"] == "dropped"]
+    return {"data_version": built["data_version"], "tolerance": tolerance, "runs": outcomes, "dropped": dropped}

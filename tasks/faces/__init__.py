@@ -1,0 +1,1 @@
+"""Linking faces to entities: detection, embedding, the gallery and places in the photo."""
