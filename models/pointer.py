@@ -30,7 +30,10 @@ class PointerConfig:
     self_blocks: int = 2
     guided_blocks: int = 2
     dropout: float = 0.1
-    name_dropout: float = 0.5
+    name_dropout: float = 0.3  # hides the names that are not the topic
+    step_dropout: float = 0.3  # hides what was learned of each relation, leaving its name, as for an unseen one
+    # These two fade out over the first half of training. They keep a half-right explanation from hiding the right one.
+    operator_dropout: float = 0.3
     exploration: float = 0.3
 
 
@@ -53,7 +56,7 @@ def _silent(layer: nn.Linear) -> nn.Linear:
 
 
 class Pointer(Network):
-    def __init__(self, config: PointerConfig, shape: PointerShape) -> None:
+    def __init__(self, config: PointerConfig, shape: PointerShape, threshold_counts: list[int]) -> None:
         super().__init__()
         self.config, self.shape, width, small = config, shape, config.width, 32
         self.hop_tokens = shape.hops * (shape.hops + 1) // 2  # one per hop of each length of path
@@ -72,27 +75,32 @@ class Pointer(Network):
         self.known_steps = nn.Embedding.from_pretrained(torch.zeros(shape.steps + 1, width), freeze=False, padding_idx=0)
         self.direction = nn.Parameter(0.3 * torch.randn(2, width))
         self.step_query, self.word_key = _silent(nn.Linear(width, width)), nn.Linear(width, width)
-        self.likeness = nn.Parameter(torch.tensor([2.0, 2.0, 6.0, 2.0]))
+        self.likeness = nn.Parameter(torch.tensor([[2.0, 2.0, 6.0, 2.0], [0.0, 0.0, 4.0, 0.0]]).T.contiguous())
         self.length = _silent(nn.Linear(width, ROLES * (shape.hops + 1)))
 
         self.link_tags, self.link_in = Tags(shape.link_tags, small, 0.3), nn.Linear(shape.link_features, small)
         self.link_mix = nn.Sequential(nn.GELU(), nn.Linear(small, small))
         self.link_query = _silent(nn.Linear(width, ROLES * small))
+        self.link_kind = _silent(nn.Linear(width, shape.dimension))
         self.tail_in = nn.Sequential(nn.Linear(shape.tail_features, small), nn.GELU(), nn.Linear(small, small))
         self.tail_query = _silent(nn.Linear(width, 2 * small))
         self.tail_kind = _silent(nn.Linear(width, shape.dimension))
         self.tail_member = nn.Parameter(torch.tensor(2.0))
 
         self.operator = _silent(nn.Linear(width, shape.operators))
+        # Whether a candidate tests for a name in the question, and finds it. Using the question's names is a good start.
+        self.cue = _silent(nn.Linear(width, 3))
+        self.cue.bias.data = torch.tensor([0.0, 3.0, 3.0])
         self.threshold = _silent(nn.Linear(width, shape.thresholds + 1))
+        self.threshold.bias.data = torch.tensor([*threshold_counts, 1.0]).log()  # start where values are dense
         self.output = _silent(nn.Linear(width, shape.outputs))
         self.outcome = Tags(shape.outcome_tags, shape.outputs, 0.0)
 
     def parameter_groups(self, rate: float) -> list[dict[str, object]]:
-        tables = {self.outcome.weight, self.likeness}
+        tables = {self.outcome.weight, self.likeness, self.threshold.bias}
         return [
             {"params": [parameter for parameter in self.parameters() if parameter not in tables], "lr": rate},
-            {"params": [self.outcome.weight, self.likeness], "lr": TABLE_RATE * rate, "weight_decay": 0.0},
+            {"params": [self.outcome.weight, self.likeness, self.threshold.bias], "lr": TABLE_RATE * rate, "weight_decay": 0.0},
         ]
 
     def _read(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Grid]:
@@ -123,20 +131,29 @@ class Pointer(Network):
         scale = hops.shape[-1] ** -0.5
         attention = (hops @ keys.mT * scale).masked_fill(~grid.mask[:, None], NEVER).softmax(-1)  # [U, S, T]
         cosine = torch.einsum("utw,rkw->utrk", vectors, names).clamp(min=0)
-        alike = torch.cat([cosine, cosine**4], dim=-1) @ self.likeness  # [U, T, R]
-        scores = self.step_query(hops) @ embedded.T * scale + attention @ alike  # [U, S, R]
+        alike, echo = (torch.cat([cosine, cosine**8], dim=-1) @ self.likeness).unbind(-1)  # [U, T, R]
+        learned = self.step_query(hops) @ embedded.T * scale
+        if self.training:
+            learned = learned * (torch.rand_like(learned[:, :1, :1]) >= self.config.step_dropout)
+        scores = learned + attention @ alike  # [U, S, R]
 
         lengths, hop = batch["path_lengths"][:, None], torch.arange(self.shape.hops, device=steps.device)
         token = (lengths * (lengths - 1) // 2 + hop) * (hop < lengths)  # [P, hops]
         chosen = scores.reshape(len(scores), ROLES, -1).index_select(2, (token * len(steps) + batch["path_steps"]).flatten())
         total = (chosen.unflatten(2, token.shape) * (hop < lengths)).sum(-1)
+        # Whatever the order of its hops, a path should account for each word that spells a relation.
+        echoes = echo.index_select(2, batch["path_steps"].T.flatten()).unflatten(2, (self.shape.hops, -1))
+        total = total + echoes.amax(2).sum(1)[:, None]
         return total + self.length(summary).unflatten(1, (ROLES, -1)).index_select(2, lengths[:, 0]), attention
 
     def _links(self, batch: Batch, summary: Tensor) -> Tensor:
         """Each link's score in each role, then a row of zeros for "no link": [L + 1, ROLES]."""
         links = self.link_tags(batch["link_tags"]) + self.link_in(batch["link_features"])
         query = self.link_query(summary).index_select(0, batch["link_reading"]).unflatten(1, (ROLES, -1))
-        return F.pad((query * (links + self.link_mix(links))[:, None]).sum(-1), (0, 0, 0, 1))
+        # A name stays masked, but a scene's concept is chosen by what it is: a place, an animal, a tool.
+        kind = self.link_kind(summary).index_select(0, batch["link_reading"]) * batch["entity_vectors"][batch["link_entity"]]
+        scores = (query * (links + self.link_mix(links))[:, None]).sum(-1) + (kind.sum(-1) * batch["link_loose"])[:, None]
+        return F.pad(scores, (0, 0, 0, 1))
 
     def _tails(self, batch: Batch, summary: Tensor) -> tuple[Tensor, Tensor]:
         """Each entity's score against the others of its set, and the logit of its being an answer if the set is right."""
@@ -145,7 +162,7 @@ class Pointer(Network):
         score, member = (query * self.tail_in(batch["tail_features"])[:, None]).sum(-1).unbind(1)  # [E]
         kind = self.tail_kind(summary).index_select(0, reading)
         score = score + (kind * batch["entity_vectors"][batch["tail_entity"]]).sum(-1)
-        return score, score.detach() + member + self.tail_member
+        return score, member + self.tail_member
 
     def _candidates(self, batch: Batch, summary: Tensor, paths: Tensor) -> Tensor:
         reading, links = batch["candidate_reading"], self._links(batch, summary)
@@ -154,12 +171,19 @@ class Pointer(Network):
         between = pick(below, reading, batch["candidate_high"]) - pick(below, reading, batch["candidate_low"])
         return (
             pick(self.operator(summary), reading, batch["candidate_operator"])
+            + pick(self.cue(summary), reading, batch["candidate_cue"])
             + pick(paths[:, 0], reading, batch["candidate_path"])
             + pick(paths[:, 1], reading, batch["candidate_path2"])
             + links[:, 0].index_select(0, batch["candidate_link"])
             + links[:, 1].index_select(0, batch["candidate_other"])
             + between.clamp(min=1e-12).log().float()
         )
+
+    def _dropped(self, batch: Batch, early: float) -> Tensor:
+        """Hide whole operators at random, though never plain walks, and most often those that compare nothing."""
+        family, owner = batch["candidate_family"], batch["candidate_owner"]
+        luck = torch.rand(len(batch["gold_word"]), self.shape.operators, device=owner.device)[owner, family]
+        return (family > 0) & (luck < self.config.operator_dropout * early * (1 + 3 * batch["candidate_suspect"]))
 
     def _wordings(self, batch: Batch, summary: Tensor) -> Tensor:
         """How each distinct (reading, outcome) is worded: [pairs, outputs]."""
@@ -176,9 +200,13 @@ class Pointer(Network):
         tails, members = self._tails(batch, summary)
         total = segment_logsumexp(tails, inside, len(owner))  # [C]
         within = tails - total.index_select(0, inside)
+        members = members + within.detach()
         # A listed set gains from its best entities. A hub's set cannot: it is opened only once it looks right.
         sizes = segment_sum(torch.ones_like(tails), inside, len(owner)).clamp(min=1)
-        scores = self._candidates(batch, summary, paths) + torch.where(batch["candidate_listed"], total - sizes.log(), 0)
+        scores = self._candidates(batch, summary, paths) + torch.where(batch["candidate_lifted"], total - sizes.log(), 0)
+        early = max(0.0, 1 - 2 * self.progress)
+        if self.training and early:
+            scores = scores - 30 * self._dropped(batch, early)
         scores = scores - segment_logsumexp(scores, owner, questions).index_select(0, owner)  # [C]
 
         wordings, wording = self._wordings(batch, summary), batch["candidate_wording"]
@@ -197,14 +225,13 @@ class Pointer(Network):
         missed = F.binary_cross_entropy_with_logits(members, batch["tail_gold"].float(), reduction="none")
         membership = segment_sum(posterior * segment_sum(missed, inside, len(owner)) / sizes.sqrt(), owner, questions)
         chances = scores.clamp(min=-60).exp()
-        # Early on, a bonus for doubt keeps a half-right explanation from hiding the right one.
         doubt = -segment_sum(chances * scores.clamp(min=-60), owner, questions)
-        loss = membership - likelihood - self.config.exploration * max(0, 1 - 2 * self.progress) * doubt
+        loss = membership - likelihood - self.config.exploration * early * doubt
         return {
             "loss": loss * (likelihood > NEVER / 2),
             "hit": segment_sum(chances * right, owner, questions).detach(),
             "candidates": chances,
-            "members": members.sigmoid(),
+            "members": torch.where(batch["candidate_lifted"][inside], within.exp(), members.sigmoid()),
             "wordings": wordings,
             "candidate_wording": wording,
         }

@@ -12,6 +12,7 @@ from hyperqa.models.training import Network, Schedule, infer
 from hyperqa.tasks.family import ALTERNATIVES, ANSWERS, Asked, Family, rows_of
 from hyperqa.tasks.graph import spread
 from hyperqa.tasks.knowledge import Knowledge
+from hyperqa.tasks.linking import PICTURED
 from hyperqa.tasks.survey import needs_inverse
 from hyperqa.tasks.text import UNIT
 from hyperqa.tasks.vectors import Vectors
@@ -53,7 +54,7 @@ def knowledge_hyperedges(knowledge: Knowledge, asked: Asked, hops: int, inverse:
         nodes[f"node{2 * hop - 1}"] = labels.gather(walks["path"] // graph.base ** (hop - 1) % graph.base)
         nodes[f"node{2 * hop}"] = names.gather(walks.get_column(f"node{hop}", default=walks["seed"].clear(len(walks))))
     walks = walks.select("hops", entity="seed", turn=pl.int_range(pl.len()).over("seed", "hops"), **nodes)
-    places = links.drop_nulls("position").select(
+    places = links.filter(col("source").is_in(PICTURED)).drop_nulls("position").select(
         "question", hops=0, turn=col("position"), node0="name", node1=pl.lit("place from left"), node2=pl.format("{} of {}", "position", "out_of")
     )
     edges = pl.concat([places, links.select("question", "entity").unique().join(walks, on="entity")], how="diagonal_relaxed")

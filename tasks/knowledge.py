@@ -7,6 +7,7 @@ import polars as pl
 
 from hyperqa.tasks.graph import Graph, Ints
 from hyperqa.tasks.names import Names
+from hyperqa.tasks.retrieval import WordIndex
 from hyperqa.tasks.text import answer_key
 from hyperqa.tasks.values import typed_values
 from hyperqa.tasks.walks import count_routes
@@ -39,6 +40,10 @@ class Knowledge:
     @cached_property
     def names(self) -> Names:
         return Names(self["entities"], self.graph.in_degree)
+
+    @cached_property
+    def words(self) -> WordIndex:
+        return WordIndex(self["entities"])
 
     @cached_property
     def values(self) -> pl.DataFrame:

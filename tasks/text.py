@@ -52,4 +52,4 @@ def as_words(identifier: str) -> str:
 
 def local_name(identifier: str) -> str:
     """The last part of a namespaced identifier, which is what people say."""
-    return next((part for part in reversed(re.split(r"__|[/#.:]", identifier)) if part), identifier)
+    return next((part for part in reversed(re.split(r"__|[/#.:]", identifier)) if len(part) > 1), identifier)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from hyperqa.models.batching import Arrays, Rows
+from hyperqa.models.batching import Arrays, Rows, distinct
 from hyperqa.models.pointer_inputs import PointerExamples
 from hyperqa.tasks.family import rows_of
 from hyperqa.tasks.pointing.features import Features
 from hyperqa.tasks.pointing.offer import Chunk, Offer
 from hyperqa.tasks.pointing.operators import MEASURES, NUMBERS, OPERATORS, SCOPES, SETS, SUBSETS, TRUTHS, operator_in
+from hyperqa.tasks.pointing.scenes import Precedent, SceneMatcher
 from hyperqa.tasks.pointing.wording import KINDS, Wording
 from hyperqa.tasks.text import local_name
 from hyperqa.tasks.vectors import Vectors
@@ -28,7 +29,9 @@ class Vocabulary:
     inverse: bool
     steps: list[str]
     thresholds: list[float]
+    threshold_counts: list[int]
     wording: Wording
+    precedents: list[Precedent]
 
 
 def _kind() -> pl.Expr:
@@ -43,7 +46,7 @@ def result_number() -> pl.Expr:
 class Encoder:
     def __init__(self, offer: Offer, vocabulary: Vocabulary, vectors: Vectors) -> None:
         self.offer, self.vocabulary, self.vectors = offer, vocabulary, vectors
-        self.features = Features(offer, vectors)
+        self.features = Features(offer, SceneMatcher(offer, vectors, vocabulary.precedents))
         gold = offer.knowledge.gold(offer.asked.questions)
         self.gold = gold.with_columns(wanted=col("answer").n_unique().over("question")).rename({"entity": "tail"})
         self._targets = vocabulary.wording.targets(gold)
@@ -76,8 +79,12 @@ class Encoder:
             .join(self._targets.lazy(), on="question", how="left", maintain_order="left")
             .join(gold_masks.lazy(), on=["question", "group"], how="left", maintain_order="left")
             .select(
-                "question", "view", "link", "other", "listed", "path", "path2", "low", "high",
+                "question", "view", "link", "other", "path", "path2", "low", "high",
                 operator=(col("operator").cast(pl.Int16) * len(MEASURES) + col("measure")) * len(SCOPES) + col("scope"),
+                lifted=col("listed") & col("question").is_in(self.features.matcher.questions["question"].implode()),
+                family="operator",
+                suspect=operator_in(("linked", "prior")),
+                cue=operator_in(("member",)).cast(pl.Int8) * (1 + (col("mask") > 0).cast(pl.Int8)),
                 recall=(col("recall") ** 2).fill_null(1).cast(pl.Float32),
                 number_hit=((number - col("gold_number")).abs() < 1e-6).fill_null(False),
                 names_hit=(subset & (col("mask") == col("gold_mask"))).fill_null(False),
@@ -120,12 +127,14 @@ class Encoder:
         for place, table in enumerate(("candidate", "tail")):
             columns = {name: np.concatenate([part[place].pop(name) for part in parts]) for name in list(parts[0][place])}
             tables[table] = Rows(np.bincount(columns.pop("question"), minlength=count), columns)
-        entities, tables["tail"].columns["entity"] = np.unique(tables["tail"].columns["entity"], return_inverse=True)
+        seeds = offer.links["seed"].to_numpy()
+        entities, numbers = distinct(np.r_[seeds, tables["tail"].columns["entity"]])
+        tables["tail"].columns["entity"] = numbers[len(seeds) :].astype(np.int32)
 
         views = offer.phrasings.views
         link_views = offer.links.join(offer.groups, on=["question", "group"], maintain_order="left")["view"]
         tables["view"] = rows_of(views, count, phrasing=views["phrasing"].to_numpy())
-        tables["link"] = rows_of(offer.links, count, view=link_views.to_numpy(), **self.features.of_links())
+        tables["link"] = rows_of(offer.links, count, view=link_views.to_numpy(), entity=numbers[: len(seeds)], loose=~offer.links["exact"].to_numpy(), **self.features.of_links())
 
         targets = offer.asked.questions.select("question").join(self._targets, on="question", how="left", maintain_order="left")
         wording, base = self.vocabulary.wording, offer.knowledge.graph.base

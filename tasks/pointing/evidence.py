@@ -40,7 +40,7 @@ class Evidence:
         questions = col("question").is_in(chosen["question"].implode())
         links = offer.links.filter(questions)
         names = offer.knowledge.name_of(links["seed"]).to_list()
-        self._links = {(row[0], row[1]): (row[2], name, *row[3:]) for row, name in zip(links["question", "link", "seed", "position", "out_of"].iter_rows(), names, strict=True)}
+        self._links = {(row[0], row[1]): (row[2], name, *row[3:]) for row, name in zip(links.select("question", "link", "seed", pl.when("pictured").then("position"), "out_of").iter_rows(), names, strict=True)}
         derived = chosen.filter(col("operator") != 0).select("question", "group", "path", "path2")
         members = offer.members.join(derived, on=["question", "group"], how="semi").sort("bit")
         self._members: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)

@@ -20,6 +20,7 @@ from hyperqa.tasks.pointing.encoding import OPERATOR_CODES, Encoder, Vocabulary,
 from hyperqa.tasks.pointing.evidence import Evidence
 from hyperqa.tasks.pointing.features import LINK_FEATURES, LINK_TAGS, TAIL_FEATURES
 from hyperqa.tasks.pointing.offer import Chunk, Offer
+from hyperqa.tasks.pointing.scenes import precedents
 from hyperqa.tasks.pointing.wording import OUTCOME_TAGS, Wording
 from hyperqa.tasks.survey import needs_inverse
 from hyperqa.tasks.vectors import Vectors
@@ -47,7 +48,7 @@ class PointerFamily(Family):
         wording = Wording.learn(answers.with_columns(col("reached").fill_null(False)))
         graph = knowledge.graph
         steps = sorted({graph.label(step) for path in offer.routes["path"].unique() for step in graph.steps_of(path)})
-        vocabulary = Vocabulary(hops, inverse, steps, offer.thresholds(MAX_THRESHOLDS), wording)
+        vocabulary = Vocabulary(hops, inverse, steps, *offer.thresholds(MAX_THRESHOLDS), wording, precedents(offer))
         return cls(asdict(PointerConfig(**config)), asdict(vocabulary), vectors)
 
     @cached_property
@@ -72,7 +73,7 @@ class PointerFamily(Family):
             outputs=len(known.wording),
             thresholds=len(known.thresholds),
         )
-        return Pointer(PointerConfig(**self.config), shape)
+        return Pointer(PointerConfig(**self.config), shape, known.threshold_counts)
 
     def _encoder(self, knowledge: Knowledge, asked: Asked) -> Encoder:
         known = self._vocabulary

@@ -137,11 +137,11 @@ class Offer:
         candidates = chunk.candidates.filter(col("operator") == 0, ~col("listed"))
         return candidates.join(self.routes.select("seed", "path", "hops"), on=["seed", "path"])
 
-    def thresholds(self, most: int) -> list[float]:
-        """The values that a learned threshold can lie between."""
+    def thresholds(self, most: int) -> tuple[list[float], list[int]]:
+        """The values that a learned threshold can lie between, and how many of the seeds' values each stands for."""
         values = np.sort(self.measures.filter(col("measure") != operators.MEASURES.index("count"))["shown"].to_numpy())
         common, counts = np.unique(values, return_counts=True)
         if len(common) > most:
             # Frequent values, such as years, each keep a place; the rest are covered by quantiles.
             common = np.union1d(common[np.argsort(-counts, kind="stable")[: most // 2]], values[:: -(-2 * len(values) // most)])
-        return common.tolist()
+        return common.tolist(), np.diff(np.searchsorted(values, common), append=len(values)).tolist()

@@ -52,9 +52,14 @@ def _candidates(frame: pl.LazyFrame, operator: str, *extra: str) -> pl.LazyFrame
     return frame.select(*(col(name).cast(kind) for name, kind in CANDIDATE.items()), *extra)
 
 
+def _last_place(graph: Graph) -> pl.Expr:
+    """The place value of a path's last step."""
+    return graph.base ** (col("hops").cast(pl.Int64) - 1).clip(0)
+
+
 def measure_routes(graph: Graph, reach: pl.DataFrame, values: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The typed tails of each route, and the numbers that describe a seed: (seed, measure, path, path2, exact, shown)."""
-    last = graph.base ** (col("hops").cast(pl.Int64) - 1).clip(0)
+    last = _last_place(graph)
     typed = reach.with_columns(step=col("path") // last, parent=col("path") % last).join(values, on=["step", "tail"])
     single = typed.lazy().sort("exact").unique(["seed", "path"], keep="first").select("seed", "path", "parent", "exact", "shown", "dated")
     pairs = single.join(single, on=["seed", "parent"], suffix="2").filter(col("path") < col("path2"))
@@ -95,6 +100,13 @@ class Operands:
         return self.links.lazy().filter("named").select("question", other="link", named="seed")
 
     @cached_property
+    def ties(self) -> pl.LazyFrame:
+        """The facts that touch a named entity, as steps `path2` from `tail` to `named`."""
+        edges = self.graph.edges_from(self.links.filter("named")["seed"].unique().to_numpy(), inverse=True)
+        backwards = col("step") + 2 * (col("step") % 2) - 1
+        return edges.lazy().select(named="node", tail="next", path2=backwards.cast(pl.Int64))
+
+    @cached_property
     def groups(self) -> pl.LazyFrame:
         """Groups of several members."""
         return self.members.lazy().filter(col("size") > 1)
@@ -117,10 +129,8 @@ def _walks(of: Operands) -> pl.LazyFrame:
 
 def _constrained(of: Operands) -> pl.LazyFrame:
     """A route's entities that one fact also ties to another name in the question."""
-    named = of.links.filter("named")["seed"].unique().to_numpy()
-    ties = of.graph.edges_from(named, inverse=True).lazy().select(named="node", tail="next", path2=col("step") + 2 * (col("step") % 2) - 1)
     pairs = of.links.lazy().select("question", "group", "link", "seed", "exact").filter("exact").join(of.names, on="question")
-    rows = pairs.filter(col("seed") != col("named")).join(of.tails, on="seed").join(ties, on=["named", "tail"])
+    rows = pairs.filter(col("seed") != col("named")).join(of.tails, on="seed").join(of.ties, on=["named", "tail"])
     return _candidates(rows, "constrained", "seed", "tail")
 
 
@@ -178,6 +188,9 @@ def memberships(of: Operands) -> list[pl.LazyFrame]:
     """Whose route reaches a name in the question, and who has the route at all."""
     routes = of.members.lazy().join(of.routes.lazy().select("seed", "path", "hops"), on="seed")
     asked = routes.join(of.names, on="question").filter(col("member") != col("other"))
+    # Only a path that could end at the name is asked about it.
+    arrivals = pl.concat([of.ties.select("named", last="path2"), of.names.select("named", last=pl.lit(0, pl.Int64))])
+    asked = asked.with_columns(last=col("path") // _last_place(of.graph)).join(arrivals, on=["named", "last"], how="semi")
     reached = of.reach.lazy().select("seed", "path", named="tail", reached=True)
     rows = asked.join(reached, on=["seed", "path", "named"], how="left")
     return [

@@ -1,8 +1,11 @@
 """FVQA (Wang et al. 2018). A question's supporting fact gives its answer away, so it is never read."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+
+from rapidfuzz import fuzz
 
 from hyperqa.tasks.readers.files import find, numbered_lines, read_json_object, require
 from hyperqa.tasks.readers.source import Layout, Source
@@ -10,6 +13,7 @@ from hyperqa.tasks.readers.tables import read_concepts, table_file
 from hyperqa.tasks.text import clean, name_key, singulars, without_article
 
 _QUESTIONS, _FACTS = "all_qs_dict_release.json", "all_fact_triples_release.json"
+_PHRASE = re.compile(r"\[\[(.*?)\]\]")
 
 
 class _Spellings:
@@ -35,11 +39,20 @@ def _release(folder: Path) -> Path:
     return find(folder, "new_dataset_release") or folder
 
 
+def _triple(fact: dict[str, str]) -> list[str]:
+    """Labels are lemmas ("color lip"), and answers are not, so the fact's own sentence names its ends where it can."""
+    ends = [clean(fact[field]).removeprefix("Category:") for field in ("e1_label", "e2_label")]
+    phrases = [clean(phrase).removeprefix("Category:") for phrase in _PHRASE.findall(fact.get("surface") or "")]
+    if len(phrases) == 2 and all(phrases):
+        ends = max(phrases, phrases[::-1], key=lambda order: sum(map(fuzz.ratio, map(name_key, order), map(name_key, ends))))
+    return [ends[0], clean(fact["r"]), ends[1]]
+
+
 def _read_facts(path: Path, source: Source) -> _Spellings:
     for key, fact in read_json_object(path).items():
         try:
-            source.add_fact(path.name, None, [clean(fact[field]) for field in ("e1_label", "r", "e2_label")])
-        except (KeyError, TypeError) as error:
+            source.add_fact(path.name, None, _triple(fact))
+        except (KeyError, TypeError, AttributeError) as error:
             source.reject(path.name, None, f"fact {key} is malformed ({type(error).__name__}: {error})")
     spellings = _Spellings(label for head, _, tail in source.facts for label in (head, tail))
     source.facts = [(spellings.usual(head), relation, spellings.usual(tail)) for head, relation, tail in source.facts]
