@@ -28,7 +28,20 @@ from hyperqa.warehouse import UserError, Warehouse
 if TYPE_CHECKING:
     from hyperqa.tasks.answering import Answerer
 
-__all__ = ["UserError", "ask", "build", "demo", "evaluate", "gc", "load", "predict", "re_evaluate", "serve", "sql", "train"]
+__all__ = [
+    "UserError",
+    "ask",
+    "build",
+    "demo",
+    "evaluate",
+    "gc",
+    "load",
+    "predict",
+    "re_evaluate",
+    "serve",
+    "sql",
+    "train",
+]
 
 PathLike = str | Path
 
@@ -96,7 +109,11 @@ def evaluate(*, run: PathLike | None = None, warehouse: PathLike | None = None) 
 def re_evaluate(*, tolerance: float = DEFAULT_TOLERANCE, warehouse: PathLike | None = None) -> Summary:
     """Rebuild if the source changed and score every run. `dropped` lists those that fell by more than `tolerance`."""
     store = Warehouse(warehouse)
-    return _flow("re_evaluate", store, tolerance=tolerance) if _tracked() else jobs.re_evaluate(jobs.directly, store, tolerance)
+    return (
+        _flow("re_evaluate", store, tolerance=tolerance)
+        if _tracked()
+        else jobs.re_evaluate(jobs.directly, store, tolerance)
+    )
 
 
 def load(*, run: PathLike | None = None, warehouse: PathLike | None = None) -> Answerer:
@@ -118,7 +135,13 @@ def ask(
     return load(run=run, warehouse=warehouse).ask(question, image, entities)
 
 
-def predict(questions_file: PathLike, *, out: PathLike | None = None, run: PathLike | None = None, warehouse: PathLike | None = None) -> Summary:
+def predict(
+    questions_file: PathLike,
+    *,
+    out: PathLike | None = None,
+    run: PathLike | None = None,
+    warehouse: PathLike | None = None,
+) -> Summary:
     """Answer a file of questions into the `predictions` table."""
     return load(run=run, warehouse=warehouse).predict(Path(questions_file), Path(out) if out else None)
 
@@ -154,7 +177,9 @@ def demo(*, warehouse: PathLike | None = None) -> Summary:
     store, sample = Warehouse(warehouse), jobs.sample_folder()
     held = Path(store.manifest_or_new().build.get("options", {}).get("source", sample))
     if held.parts[-2:] != Path(sample).parts[-2:]:
-        raise UserError(f"{store.root} holds your own data, which the demo would replace. Pass --warehouse with a new folder.")
+        raise UserError(
+            f"{store.root} holds your own data, which the demo would replace. Pass --warehouse with a new folder."
+        )
     return {
         "build": jobs.build(jobs.directly, store, jobs.build_options(store, sample)),
         "train": jobs.train(jobs.directly, store, TrainOptions(epochs=12)),

@@ -59,16 +59,22 @@ def parser() -> argparse.ArgumentParser:
     common = _Parser(add_help=False, argument_default=argparse.SUPPRESS)
     common.add_argument("--warehouse", metavar="DIR", help="default: $HYPERQA_WAREHOUSE, else ./hyperqa-data")
     common.add_argument("--json", action="store_true", help="print one JSON document")
-    root = _Parser(prog="hyperqa", description="Answer questions from a knowledge base, with evidence.", parents=[common])
+    root = _Parser(
+        prog="hyperqa", description="Answer questions from a knowledge base, with evidence.", parents=[common]
+    )
     commands = root.add_subparsers(metavar="COMMAND", required=True)
 
     def command(function: Callable[..., Any], show: Callable[[Any], str] | None) -> Callable[..., Any]:
         about = (function.__doc__ or "").split(". ")[0].rstrip(".")
         name = function.__name__.replace("_", "-")
-        sub = commands.add_parser(name, help=about, description=about, parents=[common], argument_default=argparse.SUPPRESS)
+        sub = commands.add_parser(
+            name, help=about, description=about, parents=[common], argument_default=argparse.SUPPRESS
+        )
         sub.set_defaults(function=function, show=show)
         if function in (api.evaluate, api.ask, api.predict):
-            sub.add_argument("--run", metavar="ID|PATH", help="a run, or a checkpoint's folder (default: the latest run)")
+            sub.add_argument(
+                "--run", metavar="ID|PATH", help="a run, or a checkpoint's folder (default: the latest run)"
+            )
         return sub.add_argument
 
     command(api.demo, summaries.demo)
@@ -78,7 +84,13 @@ def parser() -> argparse.ArgumentParser:
     add = command(api.ask, summaries.answers)
     add("question", metavar="QUESTION", help="square brackets around a name make it the link")
     add("--image", metavar="FILE", help="a photo, or the name of one in the warehouse")
-    add("--entity", dest="entities", action="append", metavar="NAME", help="the topic, or each person from left to right")
+    add(
+        "--entity",
+        dest="entities",
+        action="append",
+        metavar="NAME",
+        help="the topic, or each person from left to right",
+    )
     add = command(api.predict, summaries.predictions)
     add("questions_file", metavar="QUESTIONS_FILE")
     add("--out", metavar="FILE", help="also write the answers to a .csv, .tsv, .jsonl or .parquet file")
@@ -88,7 +100,9 @@ def parser() -> argparse.ArgumentParser:
     add = command(api.serve, None)
     add("--port", type=int, metavar="N", help="default: 4200")
     add("--cron", help=f"when to re-evaluate, in UTC (default: {options.DEFAULT_CRON!r})")
-    command(api.gc, summaries.collected)("--now", action="store_true", help="also remove files that a reader may still hold")
+    command(api.gc, summaries.collected)(
+        "--now", action="store_true", help="also remove files that a reader may still hold"
+    )
     return root
 
 

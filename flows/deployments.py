@@ -39,7 +39,9 @@ def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     return state.result()
 
 
-def _reported(key: str, job: Callable[[], jobs.Summary], describe: Callable[[jobs.Summary], str]) -> jobs.Summary | State:
+def _reported(
+    key: str, job: Callable[[], jobs.Summary], describe: Callable[[jobs.Summary], str]
+) -> jobs.Summary | State:
     try:
         summary = job()
     except UserError as error:
@@ -101,13 +103,17 @@ def train_flow(
 @flow(name="re-evaluate", persist_result=False)
 def re_evaluate_flow(warehouse: str | None = None, tolerance: float = DEFAULT_TOLERANCE) -> Any:
     """Rebuild if the source changed, and score the kept runs. Fails if one has dropped by more than the tolerance."""
-    return _reported("re-evaluation", lambda: jobs.re_evaluate(as_task, Warehouse(warehouse), tolerance), summaries.re_evaluation)
+    return _reported(
+        "re-evaluation", lambda: jobs.re_evaluate(as_task, Warehouse(warehouse), tolerance), summaries.re_evaluation
+    )
 
 
 def _require_server() -> None:
     with get_client(sync_client=True) as client:
         if client.api_healthcheck():
-            raise UserError(f"No Prefect server answers at {client.api_url}. Run `hyperqa serve`, or unset PREFECT_API_URL.")
+            raise UserError(
+                f"No Prefect server answers at {client.api_url}. Run `hyperqa serve`, or unset PREFECT_API_URL."
+            )
 
 
 def run_flow(name: str, **parameters: Any) -> jobs.Summary:

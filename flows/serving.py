@@ -25,7 +25,9 @@ def _child(environment: dict[str, str], *arguments: str) -> Iterator[subprocess.
     """A child in a process group of its own, which ends with this block, along with all that it started."""
     command = [sys.executable, "-P", "-m", "hyperqa.flows.serving", *arguments]
     output = subprocess.DEVNULL if arguments[0] == "server" else None
-    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=output, start_new_session=True) as child:
+    with subprocess.Popen(
+        command, env=environment, stdin=subprocess.PIPE, stdout=output, start_new_session=True
+    ) as child:
         try:
             yield child
         finally:
@@ -41,7 +43,9 @@ def _free_port(port: int) -> int:
         with socket.create_server((HOST, port)) as listener:
             return listener.getsockname()[1]
     except (OSError, OverflowError) as error:
-        raise UserError(f"Port {port} cannot be used ({error}). Pass --port, or set PREFECT_API_URL to use a running server.") from error
+        raise UserError(
+            f"Port {port} cannot be used ({error}). Pass --port, or set PREFECT_API_URL to use a running server."
+        ) from error
 
 
 def _wait_until_healthy(url: str, server: subprocess.Popen[bytes]) -> None:

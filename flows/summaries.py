@@ -18,7 +18,13 @@ def printable(text: str) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_cell, value))}]"
-    return "NULL" if value is None else f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e5 else str(value).replace("\n", " ")
+    return (
+        "NULL"
+        if value is None
+        else f"{value:.6g}"
+        if isinstance(value, float) and abs(value) < 1e5
+        else str(value).replace("\n", " ")
+    )
 
 
 def table(rows: list[Summary]) -> str:
@@ -60,12 +66,17 @@ def build(built: Summary) -> str:
         lines.append(f"Questions with an answer at the end of a listed walk, within {shares}")
     if built["rejects"]:
         lines.append(f"Rejected rows or images: {built['rejects']:,}. See why: hyperqa sql 'FROM rejects'")
-    stages = (f"{name} {'unchanged' if stage['skipped'] else format(stage['seconds'], '.1f') + ' s'}" for name, stage in built["stages"].items())
+    stages = (
+        f"{name} {'unchanged' if stage['skipped'] else format(stage['seconds'], '.1f') + ' s'}"
+        for name, stage in built["stages"].items()
+    )
     return "\n".join([*lines, f"Stages: {', '.join(stages)}"])
 
 
 def scores(scored: Summary) -> str:
-    heading = f"Run {scored['run_id']}: {scored['model']}, {scored['split']} split, {scored['questions']:,} test questions"
+    heading = (
+        f"Run {scored['run_id']}: {scored['model']}, {scored['split']} split, {scored['questions']:,} test questions"
+    )
     tables = [
         table([{kind: name, "value": f"{value:.1%}"} for name, value in values.items()])
         for kind, values in (("metric", scored["metrics"]), ("category", scored["by_category"]))
@@ -86,14 +97,22 @@ def answers(asked: Summary) -> str:
         lines.append(f"{len(chosen)} answers: {', '.join(chosen)}")
     for rank, answer in enumerate(asked["answers"][:MOST_ANSWERS], 1):
         lines.append(f"{rank}. {answer['answer']}  ({answer['probability']:.1%})")
-        lines += [f"     {' > '.join(chain)}" for chain in answer["evidence"][-MOST_CHAINS:]] or ["     (no fact behind it)"]
+        lines += [f"     {' > '.join(chain)}" for chain in answer["evidence"][-MOST_CHAINS:]] or [
+            "     (no fact behind it)"
+        ]
     return "\n".join(lines)
 
 
 def predictions(predicted: Summary) -> str:
-    shown = [{name: row[name] for name in ("question_id", "text", "answer", "probability")} for row in predicted["predictions"][:10]]
+    shown = [
+        {name: row[name] for name in ("question_id", "text", "answer", "probability")}
+        for row in predicted["predictions"][:10]
+    ]
     query = f"FROM predictions WHERE evaluation_id = '{predicted['evaluation_id']}'"
-    rejects = [f"Rejected: {reject['reason']}" + f" (line {reject['line']})" * bool(reject["line"]) for reject in predicted["rejects"]]
+    rejects = [
+        f"Rejected: {reject['reason']}" + f" (line {reject['line']})" * bool(reject["line"])
+        for reject in predicted["rejects"]
+    ]
     count = f"{predicted['questions']:,} questions, {predicted['unanswered']:,} of them without an answer"
     return "\n".join([table(shown), "", *rejects, f'{count}. See them all: hyperqa sql "{query}"'])
 
@@ -104,13 +123,21 @@ def re_evaluation(scored: Summary) -> str:
         change = " -> ".join(f"{run[name]:.1%}" for name in ("previous", "accuracy") if name in run)
         lines.append(f"{run['run_id']}: {run['status']} {change}{run.get('reason', '')}".rstrip())
         for flip in run.get("flipped", []):
-            lines.append(f"  {flip['question_id']}: {flip['text']} Was {flip['was']}, now {flip['now'] or 'unanswered'}.")
-            lines += [f"    {fact['change']}: {fact['head']} > {fact['relation']} > {fact['tail']}" for fact in flip["facts"]]
+            lines.append(
+                f"  {flip['question_id']}: {flip['text']} Was {flip['was']}, now {flip['now'] or 'unanswered'}."
+            )
+            lines += [
+                f"    {fact['change']}: {fact['head']} > {fact['relation']} > {fact['tail']}" for fact in flip["facts"]
+            ]
     return "\n".join(lines)
 
 
 def collected(result: Summary) -> str:
-    spared = f" {result['spared_files']} that a reader may still hold were kept; --now removes them too." if result["spared_files"] else ""
+    spared = (
+        f" {result['spared_files']} that a reader may still hold were kept; --now removes them too."
+        if result["spared_files"]
+        else ""
+    )
     return f"Removed {result['removed_files']} files, {result['removed_bytes'] / 1e6:.1f} MB.{spared}"
 
 

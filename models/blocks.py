@@ -25,7 +25,9 @@ class Grid(NamedTuple):
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
-    angles = positions[:, None] * torch.exp(torch.arange(0, width, 2, device=positions.device) * (-math.log(1e4) / width))
+    angles = positions[:, None] * torch.exp(
+        torch.arange(0, width, 2, device=positions.device) * (-math.log(1e4) / width)
+    )
     return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 

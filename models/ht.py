@@ -103,4 +103,8 @@ class HypergraphTransformer(Network):
         gold = torch.zeros_like(scores, dtype=torch.bool)
         gold[batch["gold_owner"], batch["gold"]] = True
         loss = -scores.masked_fill(~gold, NEVER).logsumexp(-1) * gold.any(-1)
-        return output | {"loss": loss, "hit": gold.gather(1, scores.argmax(-1, keepdim=True))[:, 0].float(), "scores": scores}
+        return output | {
+            "loss": loss,
+            "hit": gold.gather(1, scores.argmax(-1, keepdim=True))[:, 0].float(),
+            "scores": scores,
+        }

@@ -20,7 +20,9 @@ from hyperqa.models.segments import NEVER, log_or_never, pick, segment_logsumexp
 from hyperqa.models.training import Network
 
 ROLES = 2  # an operator takes up to two paths and two links
-TABLE_RATE = 10  # look-up tables have far to move, and see each row seldom
+# Tables and hand-sized features have far to move and cannot memorise, so they learn faster than the rest.
+QUICK_RATE = 12
+KIND_SCALE = 0.2  # an entity's own vector can memorise, so it learns slower
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,9 @@ class Pointer(Network):
             nn.init.normal_(table.weight, std=0.3)
 
         self.step_in = nn.Linear(2 * shape.dimension, width)
-        self.known_steps = nn.Embedding.from_pretrained(torch.zeros(shape.steps + 1, width), freeze=False, padding_idx=0)
+        self.known_steps = nn.Embedding.from_pretrained(
+            torch.zeros(shape.steps + 1, width), freeze=False, padding_idx=0
+        )
         self.direction = nn.Parameter(0.3 * torch.randn(2, width))
         self.step_query, self.word_key = _silent(nn.Linear(width, width)), nn.Linear(width, width)
         self.likeness = nn.Parameter(torch.tensor([[2.0, 2.0, 6.0, 2.0], [0.0, 0.0, 4.0, 0.0]]).T.contiguous())
@@ -97,11 +101,11 @@ class Pointer(Network):
         self.outcome = Tags(shape.outcome_tags, shape.outputs, 0.0)
 
     def parameter_groups(self, rate: float) -> list[dict[str, object]]:
-        tables = {self.outcome.weight, self.likeness, self.threshold.bias}
-        return [
-            {"params": [parameter for parameter in self.parameters() if parameter not in tables], "lr": rate},
-            {"params": [self.outcome.weight, self.likeness, self.threshold.bias], "lr": TABLE_RATE * rate, "weight_decay": 0.0},
-        ]
+        features = (self.tail_in, self.link_in, self.link_mix, self.outcome)
+        quick = [self.likeness, self.threshold.bias, self.tail_query.bias, self.link_query.bias]
+        quick += [parameter for module in features for parameter in module.parameters()]
+        rest = [parameter for parameter in self.parameters() if all(parameter is not other for other in quick)]
+        return [{"params": rest, "lr": rate}, {"params": quick, "lr": QUICK_RATE * rate, "weight_decay": 0.0}]
 
     def _read(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Grid]:
         grid, marks = Grid(batch["word_slots"], batch["word_mask"]), batch["word_mark"]
@@ -120,7 +124,12 @@ class Pointer(Network):
         tokens = self.tokens.repeat(len(grid.mask), 1)  # [U * S, D]
         for block in self.guided_blocks:
             tokens = block(tokens, token_grid, x, grid)
-        return token_grid.pad(self.token_norm(tokens)), grid.pad(self.word_key(self.word_norm(x))), grid.pad(vectors), grid
+        return (
+            token_grid.pad(self.token_norm(tokens)),
+            grid.pad(self.word_key(self.word_norm(x))),
+            grid.pad(vectors),
+            grid,
+        )
 
     def _paths(self, batch: Batch, tokens: Tensor, keys: Tensor, vectors: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
         """Each reading's score for each path in each role [U, ROLES, P], and the words that each hop attends to."""
@@ -139,7 +148,9 @@ class Pointer(Network):
 
         lengths, hop = batch["path_lengths"][:, None], torch.arange(self.shape.hops, device=steps.device)
         token = (lengths * (lengths - 1) // 2 + hop) * (hop < lengths)  # [P, hops]
-        chosen = scores.reshape(len(scores), ROLES, -1).index_select(2, (token * len(steps) + batch["path_steps"]).flatten())
+        chosen = scores.reshape(len(scores), ROLES, -1).index_select(
+            2, (token * len(steps) + batch["path_steps"]).flatten()
+        )
         total = (chosen.unflatten(2, token.shape) * (hop < lengths)).sum(-1)
         # Whatever the order of its hops, a path should account for each word that spells a relation.
         echoes = echo.index_select(2, batch["path_steps"].T.flatten()).unflatten(2, (self.shape.hops, -1))
@@ -151,8 +162,13 @@ class Pointer(Network):
         links = self.link_tags(batch["link_tags"]) + self.link_in(batch["link_features"])
         query = self.link_query(summary).index_select(0, batch["link_reading"]).unflatten(1, (ROLES, -1))
         # A name stays masked, but a scene's concept is chosen by what it is: a place, an animal, a tool.
-        kind = self.link_kind(summary).index_select(0, batch["link_reading"]) * batch["entity_vectors"][batch["link_entity"]]
-        scores = (query * (links + self.link_mix(links))[:, None]).sum(-1) + (kind.sum(-1) * batch["link_loose"])[:, None]
+        kind = (
+            self.link_kind(summary).index_select(0, batch["link_reading"])
+            * batch["entity_vectors"][batch["link_entity"]]
+        )
+        scores = (query * (links + self.link_mix(links))[:, None]).sum(-1) + (
+            KIND_SCALE * kind.sum(-1) * batch["link_loose"]
+        )[:, None]
         return F.pad(scores, (0, 0, 0, 1))
 
     def _tails(self, batch: Batch, summary: Tensor) -> tuple[Tensor, Tensor]:
@@ -161,7 +177,7 @@ class Pointer(Network):
         query = self.tail_query(summary).index_select(0, reading).unflatten(1, (2, -1))
         score, member = (query * self.tail_in(batch["tail_features"])[:, None]).sum(-1).unbind(1)  # [E]
         kind = self.tail_kind(summary).index_select(0, reading)
-        score = score + (kind * batch["entity_vectors"][batch["tail_entity"]]).sum(-1)
+        score = score + KIND_SCALE * (kind * batch["entity_vectors"][batch["tail_entity"]]).sum(-1)
         return score, member + self.tail_member
 
     def _candidates(self, batch: Batch, summary: Tensor, paths: Tensor) -> Tensor:
@@ -188,7 +204,9 @@ class Pointer(Network):
     def _wordings(self, batch: Batch, summary: Tensor) -> Tensor:
         """How each distinct (reading, outcome) is worded: [pairs, outputs]."""
         outcome = batch["wording_outcome"]
-        logits = self.output(summary).index_select(0, batch["wording_reading"]) + self.outcome(batch["outcome_tags"][outcome])
+        logits = self.output(summary).index_select(0, batch["wording_reading"]) + self.outcome(
+            batch["outcome_tags"][outcome]
+        )
         allowed = batch["outcome_outputs"][outcome]
         return logits.masked_fill(~allowed, NEVER).softmax(-1) * allowed
 
@@ -203,7 +221,9 @@ class Pointer(Network):
         members = members + within.detach()
         # A listed set gains from its best entities. A hub's set cannot: it is opened only once it looks right.
         sizes = segment_sum(torch.ones_like(tails), inside, len(owner)).clamp(min=1)
-        scores = self._candidates(batch, summary, paths) + torch.where(batch["candidate_lifted"], total - sizes.log(), 0)
+        scores = self._candidates(batch, summary, paths) + torch.where(
+            batch["candidate_lifted"], total - sizes.log(), 0
+        )
         early = max(0.0, 1 - 2 * self.progress)
         if self.training and early:
             scores = scores - 30 * self._dropped(batch, early)
@@ -229,7 +249,8 @@ class Pointer(Network):
         loss = membership - likelihood - self.config.exploration * early * doubt
         return {
             "loss": loss * (likelihood > NEVER / 2),
-            "hit": segment_sum(chances * right, owner, questions).detach(),
+            "hit": 1
+            - (1 - segment_sum(chances * right, owner, questions).detach()) ** 2,  # Brier: no reward for bluffing
             "candidates": chances,
             "members": torch.where(batch["candidate_lifted"][inside], within.exp(), members.sigmoid()),
             "wordings": wordings,

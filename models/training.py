@@ -52,7 +52,9 @@ def _precision(device: torch.device, half: bool) -> AbstractContextManager[objec
     return torch.autocast(device.type, torch.bfloat16, enabled=half and native)
 
 
-def infer(network: Network, examples: Examples, batch_size: int = 256, half: bool = False) -> Iterator[tuple[NDArray, Batch]]:
+def infer(
+    network: Network, examples: Examples, batch_size: int = 256, half: bool = False
+) -> Iterator[tuple[NDArray, Batch]]:
     """Each batch's example numbers and the network's output."""
     device = next(network.parameters()).device
     if network.training:

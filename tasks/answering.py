@@ -42,7 +42,9 @@ class Answerer:
         names, resolved = self.knowledge.names, []
         for name in entities:
             if not (codes := names.resolve(name)):
-                raise UserError(f"No entity is called {name!r}. The nearest names: {', '.join(names.nearest(name)) or 'none'}.")
+                raise UserError(
+                    f"No entity is called {name!r}. The nearest names: {', '.join(names.nearest(name)) or 'none'}."
+                )
             resolved.append(codes[0])
         as_people = self.checkpoint.settings["pictured"] and not all(names.locate(code, text) for code in resolved)
         return ([], resolved) if as_people else (entities, [])
@@ -61,9 +63,15 @@ class Answerer:
         stored = {image for table in tables for image in knowledge[table].filter(col("image").is_in(images))["image"]}
         files = {image: folder / image for image in images for folder in folders if (folder / image).is_file()}
         own = Path(options["images"] or options["source"])
-        files = {image: path for image, path in files.items() if not (image in stored and path.resolve().is_relative_to(own))}
-        problems = dict.fromkeys(set(images) - stored - files.keys(), "there is no such file, and no such photo in the warehouse")
-        places, objects = (knowledge[table].filter(col("image").is_in(stored - files.keys())) for table in ("places", "scene_objects"))
+        files = {
+            image: path for image, path in files.items() if not (image in stored and path.resolve().is_relative_to(own))
+        }
+        problems = dict.fromkeys(
+            set(images) - stored - files.keys(), "there is no such file, and no such photo in the warehouse"
+        )
+        places, objects = (
+            knowledge[table].filter(col("image").is_in(stored - files.keys())) for table in ("places", "scene_objects")
+        )
         if files:
             recognised, unreadable = self._recogniser.places(files)
             places, problems = pl.concat([places, recognised]), problems | unreadable
@@ -83,14 +91,31 @@ class Answerer:
                 raise UserError(f"--image {image}: {problems[str(image)]}.")
         if people:
             count = len(people)
-            places = conform("places", pl.DataFrame({"entity": people, "position": range(1, count + 1), "out_of": count, "source": "photo", "score": 1.0}))
+            places = conform(
+                "places",
+                pl.DataFrame(
+                    {
+                        "entity": people,
+                        "position": range(1, count + 1),
+                        "out_of": count,
+                        "source": "photo",
+                        "score": 1.0,
+                    }
+                ),
+            )
         questions = source.question_table()
-        links = link_questions(self.knowledge, questions, *(frame.with_columns(image=pl.lit("photo")) for frame in (places, objects)))
+        links = link_questions(
+            self.knowledge, questions, *(frame.with_columns(image=pl.lit("photo")) for frame in (places, objects))
+        )
         result: dict[str, Any] = {"question": text, "run_id": self.checkpoint.run_id, "entities": [], "answers": []}
         if links.is_empty():
             return result | {"unsure": True, "suggestions": self.knowledge.names.nearest(text)}
         answers = ranked_answers(self.checkpoint, self.knowledge, Asked(questions, links))
-        linked = self.knowledge["entities"][links["entity"]].select("entity", "name").hstack(links.select("source", "position"))
+        linked = (
+            self.knowledge["entities"][links["entity"]]
+            .select("entity", "name")
+            .hstack(links.select("source", "position"))
+        )
         return result | {
             "entities": linked["name"].unique(maintain_order=True).to_list(),
             "links": linked.to_dicts(),
@@ -111,7 +136,9 @@ class Answerer:
             row["text"], bracketed = self._unbracketed(row["text"])
             row["entities"] += bracketed
         questions = source.question_table()
-        places, objects, problems = self._photos(questions["image"].drop_nulls().unique().to_list(), file.parent, file.parent / "images")
+        places, objects, problems = self._photos(
+            questions["image"].drop_nulls().unique().to_list(), file.parent, file.parent / "images"
+        )
         source.rejects += [(image, None, f"{image}: {reason}") for image, reason in sorted(problems.items())]
         asked = Asked(questions, link_questions(self.knowledge, questions, places, objects))
         evaluation_id = new_id()

@@ -27,14 +27,17 @@ def run_build(store: Warehouse, options: BuildOptions, executor: Executor = exec
         tables = merged_tables(results)
         figures: dict[str, Any] = {}
         for result in results:
-            figures |= result.output.figures | {"rejects": figures.get("rejects", 0) + result.output.figures.get("rejects", 0)}
+            figures |= result.output.figures | {
+                "rejects": figures.get("rejects", 0) + result.output.figures.get("rejects", 0)
+            }
 
         previous = store.manifest_or_new()
         private = [file for table in tables.keys() - SCHEMAS.keys() for file in tables[table]]
         manifest = replace(
             previous,
             tables={
-                table: (previous.tables.get(table) if table in RUN_TABLES else tables.get(table)) or [store.write(table)]
+                table: (previous.tables.get(table) if table in RUN_TABLES else tables.get(table))
+                or [store.write(table)]
                 for table in SCHEMAS
             },
             kept=previous.kept | {"build": sorted([*private, *(result.record for result in results)])},
@@ -50,6 +53,13 @@ def run_build(store: Warehouse, options: BuildOptions, executor: Executor = exec
             refresh_catalog(store, manifest)
         else:
             store.commit(manifest)
-    stages = {result.stage: {"skipped": result.skipped, "seconds": round(result.seconds, 3), "note": "" if result.skipped else result.output.note} for result in results}
+    stages = {
+        result.stage: {
+            "skipped": result.skipped,
+            "seconds": round(result.seconds, 3),
+            "note": "" if result.skipped else result.output.note,
+        }
+        for result in results
+    }
     summary = {name: value for name, value in manifest.build.items() if name != "options"}
     return {"warehouse": str(store.root), "source": options.source, **summary, "stages": stages}

@@ -28,7 +28,9 @@ def model_named(name: str) -> Model:
     return MODELS[name]
 
 
-def settings_for(model: str, preset: str | None, label: str, hops: int, changes: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def settings_for(
+    model: str, preset: str | None, label: str, hops: int, changes: dict[str, Any]
+) -> dict[str, dict[str, Any]]:
     """What a preset and the user's `--set` change in a model's `config` and `schedule`."""
     settings: dict[str, dict[str, Any]] = {"config": {}, "schedule": {}}
     if preset:
@@ -51,6 +53,8 @@ def settings_for(model: str, preset: str | None, label: str, hops: int, changes:
         section, kind = known[name]
         value = float(value) if kind is float and type(value) is int else value
         if type(value) is not kind or (kind in (int, float) and value < 0):
-            raise UserError(f"The setting {name} takes a{' non-negative' * (kind in (int, float))} {kind.__name__}, not {value!r}.")  # type: ignore[union-attr]
+            raise UserError(
+                f"The setting {name} takes a{' non-negative' * (kind in (int, float))} {kind.__name__}, not {value!r}."
+            )  # type: ignore[union-attr]
         settings[section][name] = value
     return settings

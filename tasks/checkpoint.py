@@ -57,7 +57,9 @@ def load_checkpoint(folder: Path) -> Checkpoint:
     try:
         stored = json.loads((folder / DESCRIPTION).read_bytes())
         if stored["format"] > FORMAT:
-            raise UserError(f"{folder} has format version {stored['format']}, and this release reads up to {FORMAT}. Upgrade hyperqa.")
+            raise UserError(
+                f"{folder} has format version {stored['format']}, and this release reads up to {FORMAT}. Upgrade hyperqa."
+            )
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != stored["weights_sha256"]:
             raise ValueError(f"{WEIGHTS} has changed")
@@ -69,20 +71,28 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         network.load_state_dict({name.removeprefix("network."): tensor for name, tensor in tensors.items()})
         network.to(best_device()).eval()
         calibration = tuple(stored["calibration"])
-        return Checkpoint(stored["run_id"], stored["settings"], family, network, learned_from, stored["answer_counts"], calibration)
+        return Checkpoint(
+            stored["run_id"], stored["settings"], family, network, learned_from, stored["answer_counts"], calibration
+        )
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
-        raise UserError(f"The checkpoint in {folder} is damaged ({error}). Restore it, or run `hyperqa train` again.") from error
+        raise UserError(
+            f"The checkpoint in {folder} is damaged ({error}). Restore it, or run `hyperqa train` again."
+        ) from error
 
 
 def find_checkpoint(store: Warehouse, run: str | None) -> Path:
     """The folder of a run of this warehouse (by default the latest), or of a checkpoint anywhere."""
     runs = store.manifest().runs
     if run is None and not runs:
-        raise UserError(f"{store.root} has no trained model. Run `hyperqa train`, or pass --run with a checkpoint's folder.")
+        raise UserError(
+            f"{store.root} has no trained model. Run `hyperqa train`, or pass --run with a checkpoint's folder."
+        )
     if run is None or run in runs:
         return store.root / "runs" / (run or runs[-1])
     path = Path(run).expanduser()
     folder = path.parent if path.name in (DESCRIPTION, WEIGHTS) else path
     if not (folder / DESCRIPTION).is_file():
-        raise UserError(f"{run!r} is neither a run nor a checkpoint's folder. The latest runs: {', '.join(runs[-5:]) or 'none'}.")
+        raise UserError(
+            f"{run!r} is neither a run nor a checkpoint's folder. The latest runs: {', '.join(runs[-5:]) or 'none'}."
+        )
     return folder

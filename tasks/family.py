@@ -9,7 +9,7 @@ import polars as pl
 
 from hyperqa.models.batching import Examples, Rows
 from hyperqa.models.training import Network, Schedule
-from hyperqa.tasks.knowledge import Knowledge
+from hyperqa.tasks.knowledge import Knowledge, keyed
 from hyperqa.tasks.vectors import Vectors
 
 # What `Family.answer` returns: any number of rows per question, best first.
@@ -38,6 +38,19 @@ class Asked:
         questions = self.questions.filter(keep).with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
         links = self.links.join(questions.select("question", "number"), on="question", maintain_order="left")
         return type(self)(*(frame.with_columns(question="number").drop("number") for frame in (questions, links)))
+
+    def among_choices(self, answers: pl.DataFrame) -> pl.DataFrame:
+        """Keep the (question, answer) rows that are one of their question's choices, where it has any."""
+        choices = self.questions.select("question", key="choices").explode("key").drop_nulls()
+        if choices.is_empty():
+            return answers
+        offered = choices.with_columns(keyed(choices["key"]), offered=True).unique()
+        rows = answers.with_columns(key=keyed(answers["answer"])).join(
+            offered, on=["question", "key"], how="left", maintain_order="left"
+        )
+        return rows.filter(
+            pl.col("offered").is_not_null() | ~pl.col("question").is_in(choices["question"].implode())
+        ).drop("key", "offered")
 
     def without_answers(self) -> Self:
         return type(self)(self.questions.with_columns(pl.col("answers", "gold_relations").list.head(0)), self.links)

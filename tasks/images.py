@@ -91,7 +91,9 @@ def open_photo(path: Path, longest: int | None = None) -> Photo:
                 upright = upright.reduce(factor)
             return Photo(np.asarray(upright), width, height)
     except Image.UnidentifiedImageError as error:
-        raise BadImage("the file is empty" if path.stat().st_size == 0 else "the file is not an image of a known kind") from error
+        raise BadImage(
+            "the file is empty" if path.stat().st_size == 0 else "the file is not an image of a known kind"
+        ) from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
         raise BadImage(f"the image cannot be decoded: {error}") from error
 
@@ -143,7 +145,9 @@ def survey_folder(folder: Path | None) -> Folder:
 Analyse = Callable[[list[Path]], Iterable[pl.DataFrame | BadImage]]
 
 
-def results_per_image(store: Warehouse, kind: str, model: str, images: dict[str, Path], analyse: Analyse, schema: dict[str, pl.DataType]) -> tuple[pl.DataFrame, int]:
+def results_per_image(
+    store: Warehouse, kind: str, model: str, images: dict[str, Path], analyse: Analyse, schema: dict[str, pl.DataType]
+) -> tuple[pl.DataFrame, int]:
     """A model's rows for each image, by `digest`, and how many images were new. The caller holds the writer lock.
 
     Rows are stored as they come, so an interrupted run resumes. An image with no result has one row of nulls, with an
@@ -164,7 +168,11 @@ def results_per_image(store: Warehouse, kind: str, model: str, images: dict[str,
             for key, found in zip(keys, analyse([images[key] for key in keys]), strict=True):
                 error = str(found) if isinstance(found, BadImage) else None
                 frame = parts[0].clear(1) if isinstance(found, BadImage) or found.is_empty() else found
-                rows.append(frame.with_columns(digest=pl.lit(key), model=pl.lit(model), error=pl.lit(error, pl.String)).select(*schema))
+                rows.append(
+                    frame.with_columns(digest=pl.lit(key), model=pl.lit(model), error=pl.lit(error, pl.String)).select(
+                        *schema
+                    )
+                )
         finally:
             if rows:
                 parts.append(pl.concat(rows))

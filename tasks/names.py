@@ -148,9 +148,7 @@ class Names:
         """Mentions in reading order. A longer name hides those inside it; where two cross, the exact one wins."""
         spans = list(self._spans(text))
         outer = [
-            span
-            for span in spans
-            if not any(_holds(text, other[0], span[0]) for other in spans if other is not span)
+            span for span in spans if not any(_holds(text, other[0], span[0]) for other in spans if other is not span)
         ]
         chosen: list[list[Mention]] = []
         for span in sorted(outer, key=lambda span: (-span[0].score, span[0].start - span[0].end, span[0].start)):
@@ -177,4 +175,6 @@ def _holds(text: str, outer: Mention, inner: Mention) -> bool:
     """Whether one mention hides another. A possessive is not a longer name: "Obama's" means Obama, not "Obamas"."""
     if outer.start == inner.start and outer.score < EXACT and text[inner.end : outer.end] in ("'s", "’s"):
         return False
-    return outer.start <= inner.start and inner.end <= outer.end and (outer.start, outer.end) != (inner.start, inner.end)
+    return (
+        outer.start <= inner.start and inner.end <= outer.end and (outer.start, outer.end) != (inner.start, inner.end)
+    )

@@ -20,14 +20,20 @@ def _named_facts(store: Warehouse, data_version: str) -> pl.DataFrame:
     pinned = Knowledge(store, {table: [file] for table, file in zip(PINNED, files, strict=True)})
     facts = pinned["facts"]
     relations = pinned["relations"]["relation"].gather(facts["relation"])
-    return pl.DataFrame({"head": pinned.name_of(facts["head"]), "relation": relations, "tail": pinned.name_of(facts["tail"])})
+    return pl.DataFrame(
+        {"head": pinned.name_of(facts["head"]), "relation": relations, "tail": pinned.name_of(facts["tail"])}
+    )
 
 
 def _flips(store: Warehouse, before: dict[str, Any], after: dict[str, Any]) -> list[dict[str, Any]]:
     """Questions that were right and are wrong, each with the changed facts that touch its old or new evidence."""
     predictions = store.read(store.manifest().tables["predictions"])
     was, now = (predictions.filter(evaluation_id=scored["evaluation_id"]) for scored in (before, after))
-    flipped = was.filter("correct").join(now.filter(~col("correct")), on=["question_id", "text"], suffix="_now").head(MOST_FLIPS)
+    flipped = (
+        was.filter("correct")
+        .join(now.filter(~col("correct")), on=["question_id", "text"], suffix="_now")
+        .head(MOST_FLIPS)
+    )
     old, new = (_named_facts(store, scored["data_version"]) for scored in (before, after))
     changed = pl.concat(
         first.join(second, on=first.columns, how="anti").with_columns(change=pl.lit(change))
@@ -38,8 +44,19 @@ def _flips(store: Warehouse, before: dict[str, Any], after: dict[str, Any]) -> l
         chains = [*row["evidence"], *row["evidence_now"]]
         left = [node for chain in chains for node in chain[: max(len(chain) - 1, 1) : 2]]
         backwards = [(chain[place - 1], chain[place][1:]) for chain in chains for place in range(1, len(chain), 2)]
-        under = changed.filter(col("head").is_in(left) | pl.concat_list("tail", "relation").is_in([list(pair) for pair in backwards] or [[""]]))
-        flips.append({"question_id": row["question_id"], "text": row["text"], "was": row["answer"], "now": row["answer_now"], "facts": under.head(20).to_dicts()})
+        under = changed.filter(
+            col("head").is_in(left)
+            | pl.concat_list("tail", "relation").is_in([list(pair) for pair in backwards] or [[""]])
+        )
+        flips.append(
+            {
+                "question_id": row["question_id"],
+                "text": row["text"],
+                "was": row["answer"],
+                "now": row["answer_now"],
+                "facts": under.head(20).to_dicts(),
+            }
+        )
     return flips
 
 
@@ -58,4 +75,8 @@ def rescore(store: Warehouse, run_id: str, tolerance: float) -> dict[str, Any]:
         return outcome
     before = scores.row(-1, named=True)
     dropped = before["value"] - outcome["accuracy"] > tolerance + 1e-12
-    return outcome | {"status": "dropped" if dropped else "held", "previous": before["value"], "flipped": _flips(store, before, after)}
+    return outcome | {
+        "status": "dropped" if dropped else "held",
+        "previous": before["value"],
+        "flipped": _flips(store, before, after),
+    }

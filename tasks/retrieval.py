@@ -20,7 +20,9 @@ def _stemmer() -> Stemmer.Stemmer:
 
 
 def _stems(texts: pl.Series, numbers: pl.Series) -> pl.DataFrame:
-    words = pl.DataFrame([numbers, pl.Series("stem", [name_key(text) for text in texts.to_list()], pl.String).str.split(" ")]).explode("stem")
+    words = pl.DataFrame(
+        [numbers, pl.Series("stem", [name_key(text) for text in texts.to_list()], pl.String).str.split(" ")]
+    ).explode("stem")
     words = words.filter(~col("stem").is_in(FUNCTION_WORDS), col("stem") != "")
     distinct = words["stem"].unique().to_list()
     return words.with_columns(col("stem").replace(distinct, _stemmer().stemWords(distinct))).unique()
@@ -35,7 +37,9 @@ class WordIndex:
 
     def overlap(self, questions: pl.DataFrame) -> pl.DataFrame:
         """(question, entity, shared, coverage): the weight of the words in common, and their share of the name's."""
-        rows = _stems(questions["text"], questions["question"]).join(self._stems.filter(col("names") <= MAX_NAMES_PER_WORD), on="stem")
+        rows = _stems(questions["text"], questions["question"]).join(
+            self._stems.filter(col("names") <= MAX_NAMES_PER_WORD), on="stem"
+        )
         shared = col("weight").sum()
         return rows.group_by("question", "entity").agg(shared=shared / 1000, coverage=shared / col("total").first())
 
@@ -43,6 +47,10 @@ class WordIndex:
         parts = [pl.DataFrame(schema={"question": pl.Int32, "entity": pl.Int32, "score": pl.Float64})]
         for part in questions.iter_slices(1000):
             found = self.overlap(part).filter(col("coverage") >= MIN_COVERAGE)
-            best = found.sort(col("shared") * col("coverage"), "entity", descending=True).group_by("question").head(NEAREST)
+            best = (
+                found.sort(col("shared") * col("coverage"), "entity", descending=True)
+                .group_by("question")
+                .head(NEAREST)
+            )
             parts.append(best.select("question", "entity", score="coverage"))
         return pl.concat(parts)

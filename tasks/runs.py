@@ -48,13 +48,21 @@ def _evaluate(checkpoint: Checkpoint, knowledge: Knowledge, test: Asked) -> Eval
     annotated = annotated_places(knowledge["photos"], knowledge["entities"]) if len(knowledge["faces"]) else None
     if test and annotated is not None and len(annotated):
         oracle = Asked(test.questions, link_questions(knowledge, test.questions, annotated, knowledge["scene_objects"]))
-        settings = {"accuracy_entity_linking": evaluation, "accuracy_oracle": evaluate_part(checkpoint, knowledge, oracle)}
-        rows = [scored.metrics.filter(col("category").is_null(), metric="accuracy").with_columns(metric=pl.lit(name)) for name, scored in settings.items()]
+        settings = {
+            "accuracy_entity_linking": evaluation,
+            "accuracy_oracle": evaluate_part(checkpoint, knowledge, oracle),
+        }
+        rows = [
+            scored.metrics.filter(col("category").is_null(), metric="accuracy").with_columns(metric=pl.lit(name))
+            for name, scored in settings.items()
+        ]
         evaluation.metrics = pl.concat([evaluation.metrics, *rows])
     return evaluation
 
 
-def _fit(knowledge: Knowledge, asked: Asked, options: TrainOptions, build: dict[str, Any], on_step: OnStep) -> tuple[Checkpoint, list[Epoch]]:
+def _fit(
+    knowledge: Knowledge, asked: Asked, options: TrainOptions, build: dict[str, Any], on_step: OnStep
+) -> tuple[Checkpoint, list[Epoch]]:
     train, validation = (asked.filter((col("part") == part) & linked(asked)) for part in ("train", "val"))
     if not train:
         raise UserError(
@@ -91,24 +99,43 @@ def append_tables(store: Warehouse, manifest: Manifest, **frames: pl.DataFrame) 
             manifest.tables[table] = [*manifest.tables[table], store.write(table, frame)]
 
 
-def _record(store: Warehouse, scored_on: Manifest, checkpoint: Checkpoint, evaluation: Evaluation, **run_tables: pl.DataFrame) -> dict[str, Any]:
+def _record(
+    store: Warehouse, scored_on: Manifest, checkpoint: Checkpoint, evaluation: Evaluation, **run_tables: pl.DataFrame
+) -> dict[str, Any]:
     """Commit an evaluation and, with `run_tables`, the new run itself."""
     run_id, evaluation_id, data_version = checkpoint.run_id, new_id(), scored_on.build["data_version"]
-    stamp = {"run_id": run_id, "evaluation_id": evaluation_id, "data_version": data_version, "part": "test", "created_at": now()}
+    stamp = {
+        "run_id": run_id,
+        "evaluation_id": evaluation_id,
+        "data_version": data_version,
+        "part": "test",
+        "created_at": now(),
+    }
     frames = {"predictions": evaluation.predictions, "metrics": evaluation.metrics, **run_tables}
     with store.writing():
         manifest = store.manifest()
         if run_tables:
-            manifest.kept[run_id] = [store.write_bytes(f"runs/{run_id}/{name}", content) for name, content in checkpoint.files().items()]
+            manifest.kept[run_id] = [
+                store.write_bytes(f"runs/{run_id}/{name}", content) for name, content in checkpoint.files().items()
+            ]
             manifest.runs.append(run_id)
-        stamped = {table: frame.with_columns(pl.lit(value).alias(name) for name, value in stamp.items()) for table, frame in frames.items()}
+        stamped = {
+            table: frame.with_columns(pl.lit(value).alias(name) for name, value in stamp.items())
+            for table, frame in frames.items()
+        }
         append_tables(store, manifest, **stamped)
         pinned = [file for table in PINNED for file in scored_on.tables[table]]
         if all((store.root / file).exists() for file in pinned):
             manifest.kept[f"facts of {data_version}"] = pinned
         store.commit(manifest)
     described = {name: checkpoint.settings[name] for name in ("model", "split", "fold", "wording")}
-    return {"run_id": run_id, **described, "evaluation_id": evaluation_id, "data_version": data_version, **evaluation.summary()}
+    return {
+        "run_id": run_id,
+        **described,
+        "evaluation_id": evaluation_id,
+        "data_version": data_version,
+        **evaluation.summary(),
+    }
 
 
 def train_run(store: Warehouse, options: TrainOptions, on_step: OnStep = lambda *_: None) -> dict[str, Any]:
@@ -117,7 +144,9 @@ def train_run(store: Warehouse, options: TrainOptions, on_step: OnStep = lambda 
     model_named(options.model)
     knowledge = open_knowledge(store, manifest)
     if not (knowledge["questions"]["answers"].list.len() > 0).any():
-        raise UserError("This warehouse has no questions with answers to learn from. Add a questions file and build again.")
+        raise UserError(
+            "This warehouse has no questions with answers to learn from. Add a questions file and build again."
+        )
     options = replace(options, split=options.split or default_split(knowledge["questions"]))  # type: ignore[arg-type]
     asked = labelled_questions(knowledge, str(options.split), options.fold, options.wording)
     checkpoint, history = _fit(knowledge, asked, options, manifest.build, on_step)
@@ -126,8 +155,18 @@ def train_run(store: Warehouse, options: TrainOptions, on_step: OnStep = lambda 
         log.warning("The test part is empty, so this run has no score.")
     evaluation = _evaluate(checkpoint, knowledge, test)
     row = {name: getattr(options, name) for name in ("model", "split", "fold", "seed", "wording")}
-    row |= {"settings": json.dumps(checkpoint.settings | {"config": checkpoint.family.config}), "seconds": time.perf_counter() - started}
-    return _record(store, manifest, checkpoint, evaluation, runs=pl.DataFrame([row]), epochs=pl.DataFrame([epoch._asdict() for epoch in history]))
+    row |= {
+        "settings": json.dumps(checkpoint.settings | {"config": checkpoint.family.config}),
+        "seconds": time.perf_counter() - started,
+    }
+    return _record(
+        store,
+        manifest,
+        checkpoint,
+        evaluation,
+        runs=pl.DataFrame([row]),
+        epochs=pl.DataFrame([epoch._asdict() for epoch in history]),
+    )
 
 
 def evaluate_run(store: Warehouse, run: str | None) -> dict[str, Any]:
@@ -137,5 +176,7 @@ def evaluate_run(store: Warehouse, run: str | None) -> dict[str, Any]:
     split, fold, wording = (checkpoint.settings[name] for name in ("split", "fold", "wording"))
     test = _test_part(checkpoint, labelled_questions(knowledge, split, fold, wording))
     if not test:
-        raise NothingToScore(f"The current tables have no test question that run {checkpoint.run_id} has not learned from.")
+        raise NothingToScore(
+            f"The current tables have no test question that run {checkpoint.run_id} has not learned from."
+        )
     return _record(store, manifest, checkpoint, _evaluate(checkpoint, knowledge, test))

@@ -65,7 +65,9 @@ def best_answers(asked: Asked, answers: pl.DataFrame) -> pl.DataFrame:
     sets = answers.filter("in_set").group_by("question").agg(answers="answer")
     questions = asked.questions.rename({"answers": "gold"})
     first = questions.join(answers.filter(rank=0), on="question", how="left", maintain_order="left")
-    return first.join(sets, on="question", how="left", maintain_order="left").with_columns(col("answers", "evidence").fill_null([]))
+    return first.join(sets, on="question", how="left", maintain_order="left").with_columns(
+        col("answers", "evidence").fill_null([])
+    )
 
 
 @dataclass
@@ -98,11 +100,17 @@ def evaluate_part(checkpoint: Checkpoint, knowledge: Knowledge, asked: Asked) ->
         "accuracy_answer_unseen": pl.when(col("uses") == 0).then(correct),
         "accuracy_answer_seen_once": pl.when(col("uses") == 1).then(correct),
         "accuracy_answer_seen_often": pl.when(col("uses") >= OFTEN).then(correct),
-        "evidence_accuracy": pl.when(col("gold_relations").list.len() > 0).then((steps == col("gold_relations")).fill_null(False)),
+        "evidence_accuracy": pl.when(col("gold_relations").list.len() > 0).then(
+            (steps == col("gold_relations")).fill_null(False)
+        ),
         "confidence": col("probability").fill_null(0),
     }
-    overall = rows.select(**{name: measure.cast(pl.Float64) for name, measure in measures.items()}).unpivot(variable_name="metric")
-    categories = rows.select(category="categories", metric=pl.lit("accuracy"), value=correct.cast(pl.Float64)).explode("category")
+    overall = rows.select(**{name: measure.cast(pl.Float64) for name, measure in measures.items()}).unpivot(
+        variable_name="metric"
+    )
+    categories = rows.select(category="categories", metric=pl.lit("accuracy"), value=correct.cast(pl.Float64)).explode(
+        "category"
+    )
     metrics = (
         pl.concat([overall, categories.drop_nulls("category").sort("category")], how="diagonal")
         .drop_nulls("value")

@@ -38,11 +38,14 @@ def _groups(knowledge: Knowledge) -> pl.Series:
     """A question's image, else its linked entity with the fewest facts, else its text."""
     links = knowledge["links"].filter(wording="original")
     links = links.with_columns(
-        facts=knowledge.graph.degree[links["entity"].to_numpy()], id=knowledge["entities"]["entity"].gather(links["entity"])
+        facts=knowledge.graph.degree[links["entity"].to_numpy()],
+        id=knowledge["entities"]["entity"].gather(links["entity"]),
     )
     # A loose match of a common word is no topic, so the surest links go first.
     topics = links.sort("score", "facts", "id", descending=[True, False, False]).unique("question", keep="first")
-    questions = knowledge["questions"].join(topics.select("question", "id"), on="question", how="left", maintain_order="left")
+    questions = knowledge["questions"].join(
+        topics.select("question", "id"), on="question", how="left", maintain_order="left"
+    )
     return questions.select(pl.coalesce("image", "id", "text")).to_series()
 
 

@@ -62,12 +62,16 @@ def _walk(build: Build, tables: Knowledge) -> Output:
     seeds = _seeds(build, tables).to_numpy()
     routes = within_budget(graph, count_routes(graph, seeds, build.hops, inverse=inverse), build.options.max_walks)
 
-    wanted = links.select("question", seed="entity").join(tables.gold(questions).select("question", tail="entity"), on="question")
+    wanted = links.select("question", seed="entity").join(
+        tables.gold(questions).select("question", tail="entity"), on="question"
+    )
     files, depths = [], [pl.DataFrame(schema={"question": pl.Int32, "hops": pl.Int32})]
     for shard in shards(routes, "seed", "listed", WALKS_PER_FILE):
         walks = list_walks(graph, shard)
         files.append(store.write("walks", walks))
-        depths.append(walks.select("seed", "tail", "hops").join(wanted, on=["seed", "tail"]).select("question", "hops").unique())
+        depths.append(
+            walks.select("seed", "tail", "hops").join(wanted, on=["seed", "tail"]).select("question", "hops").unique()
+        )
     nearest = pl.concat(depths).group_by("question").agg(pl.col("hops").min())["hops"]
     labelled = int((questions["answers"].list.len() > 0).sum())
 
@@ -97,7 +101,13 @@ def _walk_settings(build: Build, _: Knowledge) -> object:
 STAGES = (
     Stage("read", (), (), _source_content, _read),
     Stage("faces", ("read",), ("photos",), faces.detection_settings, faces.detect),
-    Stage("people", ("read", "faces"), (*GRAPH, "photos", "questions", "gallery", "face_embeddings"), faces.matching_settings, faces.place_people),
+    Stage(
+        "people",
+        ("read", "faces"),
+        (*GRAPH, "photos", "questions", "gallery", "face_embeddings"),
+        faces.matching_settings,
+        faces.place_people,
+    ),
     Stage("link", ("read", "people"), (*GRAPH, "questions", "places", "scene_objects"), lambda *_: None, _link),
     Stage("walk", ("read", "people", "link"), (*GRAPH, "questions", "places", "links"), _walk_settings, _walk),
 )

@@ -80,7 +80,9 @@ def parse_column(texts: list[str]) -> list[Value | None]:
     readings = [[date or parse_number(text, mark) for date, text in zip(dates, texts, strict=True)] for mark in ".,"]
     values = min(readings, key=lambda values: values.count(None))
     units = Counter(value.unit for value in values if value and value.unit)
-    return [value if value and (not value.unit or value.unit == units.most_common(1)[0][0]) else None for value in values]
+    return [
+        value if value and (not value.unit or value.unit == units.most_common(1)[0][0]) else None for value in values
+    ]
 
 
 def typed_values(facts: pl.DataFrame, entities: pl.DataFrame) -> pl.DataFrame:
@@ -92,6 +94,10 @@ def typed_values(facts: pl.DataFrame, entities: pl.DataFrame) -> pl.DataFrame:
     for (relation,), column in tails.filter(pl.col("digits").mean().over("relation") >= 0.5).group_by("relation"):
         values = parse_column(column["name"].to_list())
         if 2 * values.count(None) <= len(values):
-            rows += [(2 * relation + 1, tail, *value[:3]) for tail, value in zip(column["tail"], values, strict=True) if value]
+            rows += [
+                (2 * relation + 1, tail, *value[:3])
+                for tail, value in zip(column["tail"], values, strict=True)
+                if value
+            ]
     schema = {"step": pl.Int64, "tail": pl.Int32, "exact": pl.Float64, "shown": pl.Float64, "dated": pl.Boolean}
     return pl.DataFrame(rows, schema=schema, orient="row")

@@ -96,7 +96,9 @@ def read_vectors(path: Path) -> WordTable:
         except ValueError:
             row = np.array([np.nan])
         if not 0 < width < len(fields) or not (np.abs(row) < np.finfo(np.float16).max).all():
-            raise UserError(f"{path}, line {line}: expected a word and then {width or 'its'} numbers, as in GloVe's text files.")
+            raise UserError(
+                f"{path}, line {line}: expected a word and then {width or 'its'} numbers, as in GloVe's text files."
+            )
         words.append(" ".join(fields[:-width]))  # some of GloVe's words hold spaces
         rows.append(row.astype(np.float16))
     if not rows:

@@ -15,7 +15,9 @@ from hyperqa.warehouse.schemas import MAX_HOPS
 def check_hops(graph: Graph, hops: int) -> None:
     most = max(depth for depth in range(1, MAX_HOPS + 1) if graph.base**depth < 2**63)
     if not 1 <= hops <= most:
-        raise UserError(f"--hops must be between 1 and {most} for a knowledge base of {len(graph.relations)} relations.")
+        raise UserError(
+            f"--hops must be between 1 and {most} for a knowledge base of {len(graph.relations)} relations."
+        )
 
 
 def count_routes(graph: Graph, seeds: Ints, hops: int, *, inverse: bool) -> pl.DataFrame:

@@ -5,7 +5,18 @@ from pathlib import Path
 
 from hyperqa.warehouse.store import Manifest
 
-UNCODED = ("photos", "gallery", "faces", "scene_objects", "scene_relations", "rejects", "runs", "epochs", "metrics", "predictions")
+UNCODED = (
+    "photos",
+    "gallery",
+    "faces",
+    "scene_objects",
+    "scene_relations",
+    "rejects",
+    "runs",
+    "epochs",
+    "metrics",
+    "predictions",
+)
 
 _LINKS = """
     SELECT q.question_id, e.entity, l.source, l.position, e.name, l.score,

@@ -38,18 +38,32 @@ class FaceReader:
             import onnxruntime
             from insightface.app import FaceAnalysis
         except ImportError as error:
-            raise UserError(f"Linking faces needs OpenCV, which failed to load ({error}). On Debian or Ubuntu: apt install libgl1 libglib2.0-0") from error
+            raise UserError(
+                f"Linking faces needs OpenCV, which failed to load ({error}). On Debian or Ubuntu: apt install libgl1 libglib2.0-0"
+            ) from error
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # one image per core beats all cores on one image
-        providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in onnxruntime.get_available_providers()]
+        providers = [
+            name
+            for name in ("CUDAExecutionProvider", "CPUExecutionProvider")
+            if name in onnxruntime.get_available_providers()
+        ]
         wanted, problem = ["detection", "recognition"], "one of them is missing"
         try:
-            models = FaceAnalysis(str(self.pack), allowed_modules=wanted, providers=providers, sess_options=options, static_shape_sessions=False).models
+            models = FaceAnalysis(
+                str(self.pack),
+                allowed_modules=wanted,
+                providers=providers,
+                sess_options=options,
+                static_shape_sessions=False,
+            ).models
             if all(task in models for task in wanted) and models["detection"].use_kps:
                 return models
         except Exception as error:  # onnxruntime's own errors share no narrower base
             problem = str(error) or problem
-        raise UserError(f"{self.pack} is not a face pack, which holds a detector with landmarks and a recogniser as .onnx files: {problem}.")
+        raise UserError(
+            f"{self.pack} is not a face pack, which holds a detector with landmarks and a recogniser as .onnx files: {problem}."
+        )
 
     def _detect_at(self, pixels: NDArray, scale: float, margin: float = 0.0) -> tuple[NDArray, NDArray]:
         """Boxes with scores [N, 5] and landmarks [N, 5, 2]. The input is as wide and high as it needs, not square."""
@@ -70,7 +84,10 @@ class FaceReader:
             passes = [self._detect_at(pixels, max(SMALL_PHOTO_SCALE, 128 / longest))]
         else:  # the second, tiny pass finds a face that fills the frame
             fitted = min(1.0, math.sqrt(DETECTOR_PIXELS / (pixels.shape[0] * pixels.shape[1])), 2048 / longest)
-            passes = [self._detect_at(pixels, max(fitted, min(1.0, 640 / longest))), self._detect_at(pixels, 128 / longest)]
+            passes = [
+                self._detect_at(pixels, max(fitted, min(1.0, 640 / longest))),
+                self._detect_at(pixels, 128 / longest),
+            ]
         if not any(len(boxes) and boxes[:, 4].max() > 0.65 for boxes, _ in passes):
             passes.append(self._detect_at(pixels, 96 / longest, margin=0.4))  # a tight crop needs room around it
             if longest < 640:
@@ -87,7 +104,9 @@ class FaceReader:
 
         size = self._models["recognition"].input_size[0]
         template = arcface_dst * (size / 112) if size % 112 == 0 else (arcface_dst + np.array([8, 0])) * (size / 128)
-        source, target = ((points[:, 0] + 1j * points[:, 1]).astype(complex) for points in (landmarks / photo.scale, template))
+        source, target = (
+            (points[:, 0] + 1j * points[:, 1]).astype(complex) for points in (landmarks / photo.scale, template)
+        )
         centred = source - source.mean()
         turn = np.vdot(centred, target) / max(np.vdot(centred, centred).real, 1e-9)
         shift = target.mean() - turn * source.mean()
@@ -115,10 +134,16 @@ class FaceReader:
         recogniser = self._models["recognition"]
         crops = [crop for faces in found if not isinstance(faces, BadImage) for crop in faces[1]]
         step = 1 if recogniser.input_shape[0] == 1 else 32
-        vectors = (vector for first in range(0, len(crops), step) for vector in recogniser.get_feat(crops[first : first + step]))
+        vectors = (
+            vector
+            for first in range(0, len(crops), step)
+            for vector in recogniser.get_feat(crops[first : first + step])
+        )
         packed = ((vector / np.linalg.norm(vector)).astype(np.float16).tobytes() for vector in vectors)
         return [
-            faces if isinstance(faces, BadImage) else pl.DataFrame([*faces[0].T, [next(packed) for _ in faces[1]]], schema=FACE, orient="col")
+            faces
+            if isinstance(faces, BadImage)
+            else pl.DataFrame([*faces[0].T, [next(packed) for _ in faces[1]]], schema=FACE, orient="col")
             for faces in found
         ]
 

@@ -45,7 +45,9 @@ class Gallery:
         """A stranger has one chance per reference to look like someone, so a larger gallery needs a closer match."""
         if self._impostors is None:
             return DEFAULT_THRESHOLD
-        return float(np.clip(self._impostors.inv_cdf(1 - FALSE_NAME_RATE / (references or len(self.entities))), *THRESHOLD_RANGE))
+        return float(
+            np.clip(self._impostors.inv_cdf(1 - FALSE_NAME_RATE / (references or len(self.entities))), *THRESHOLD_RANGE)
+        )
 
     def caption_bonus(self) -> float:
         """A caption narrows the search to a few people, and earns what that is worth. The face must still match."""
@@ -58,7 +60,11 @@ class Gallery:
         for first in range(0, len(faces) if len(self.entities) else 0, step):
             scores = faces[first : first + step] @ self.vectors.T
             face, reference = np.divmod(np.flatnonzero(scores >= floor), len(self.entities))
-            parts.append(pl.DataFrame({"face": face + first, "entity": self.entities[reference], "score": scores[face, reference]}))
+            parts.append(
+                pl.DataFrame(
+                    {"face": face + first, "entity": self.entities[reference], "score": scores[face, reference]}
+                )
+            )
         return pl.concat(parts).group_by("face", "entity").agg(col("score").max())
 
 
@@ -67,26 +73,46 @@ def choose_references(faces: pl.DataFrame) -> pl.DataFrame:
 
     In order: the face that the entity's other photos also show; else the most prominent one that is not someone else's.
     """
-    off_centre = (((col("x1") + col("x2")) / col("width") - 1) ** 2 + ((col("y1") + col("y2")) / col("height") - 1) ** 2).sqrt()
+    off_centre = (
+        ((col("x1") + col("x2")) / col("width") - 1) ** 2 + ((col("y1") + col("y2")) / col("height") - 1) ** 2
+    ).sqrt()
     prominence = (col("x2") - col("x1")) * (col("y2") - col("y1")) * (-2 * off_centre).exp()
     faces = faces.with_columns(prominence=prominence, alone=pl.len().over("file") == 1).with_row_index("face")
 
     def dominant(rows: pl.DataFrame) -> pl.DataFrame:
         runner_up = col("prominence").sort(descending=True).get(1, null_on_oob=True).over("file").fill_null(0)
-        return rows.filter(col("prominence") == col("prominence").max().over("file"), col("prominence") >= DOMINANT * runner_up)
+        return rows.filter(
+            col("prominence") == col("prominence").max().over("file"), col("prominence") >= DOMINANT * runner_up
+        )
 
     shared = faces.filter(~col("alone"))
     if shared.is_empty():
         return faces
     portraits = Gallery.of(faces.filter("alone"))
     threshold, vectors = Gallery.of(dominant(faces)).threshold(), embeddings(faces)
-    pairs = shared["face", "file", "entity"].join(faces["face", "file", "entity", "digest"], on="entity", suffix="_other")
+    pairs = shared["face", "file", "entity"].join(
+        faces["face", "file", "entity", "digest"], on="entity", suffix="_other"
+    )
     pairs = pairs.filter(col("digest") != faces["digest"].gather(pairs["face"]))
-    alike = np.concatenate([[], *(np.einsum("ij,ij->i", vectors[part["face"].to_numpy()], vectors[part["face_other"].to_numpy()]) for part in pairs.iter_slices(50_000))])
+    alike = np.concatenate(
+        [
+            [],
+            *(
+                np.einsum("ij,ij->i", vectors[part["face"].to_numpy()], vectors[part["face_other"].to_numpy()])
+                for part in pairs.iter_slices(50_000)
+            ),
+        ]
+    )
     support = pairs.filter(alike >= threshold).group_by("face").agg(support=col("file_other").n_unique())
     others = portraits.search(vectors[shared["face"].to_numpy()], threshold)
-    others = others.with_columns(face=shared["face"].gather(others["face"])).join(shared["face", "entity"], on="face", suffix="_own")
+    others = others.with_columns(face=shared["face"].gather(others["face"])).join(
+        shared["face", "entity"], on="face", suffix="_own"
+    )
     someone_else = others.group_by("face").agg(own=(col("entity") == col("entity_own")).any()).filter(~col("own"))
-    plausible = shared.join(someone_else, on="face", how="anti").join(support, on="face", how="left").with_columns(col("support").fill_null(0))
+    plausible = (
+        shared.join(someone_else, on="face", how="anti")
+        .join(support, on="face", how="left")
+        .with_columns(col("support").fill_null(0))
+    )
     chosen = dominant(plausible.filter(col("support") == col("support").max().over("file")))
     return faces.filter(col("alone") | col("face").is_in(chosen["face"].implode()))

@@ -36,11 +36,16 @@ def place_faces(faces: pl.DataFrame) -> pl.DataFrame:
     large = side >= NAMED_SUBJECT_SIZE * side.max().over("image")
     faces = faces.with_columns(side=side, prominent=named & large)
     usual = pl.coalesce(col("side").filter("prominent").median().over("image"), col("side").max().over("image"))
-    clear = (col("confidence") >= UNNAMED_SUBJECT_CONFIDENCE) | (col("side") == col("side").max().over("image")) & ~col("prominent").any().over("image")
-    faces = faces.with_columns(subject=col("prominent") | (~named & clear & (col("side") >= UNNAMED_SUBJECT_SIZE * usual)))
+    clear = (col("confidence") >= UNNAMED_SUBJECT_CONFIDENCE) | (col("side") == col("side").max().over("image")) & ~col(
+        "prominent"
+    ).any().over("image")
+    faces = faces.with_columns(
+        subject=col("prominent") | (~named & clear & (col("side") >= UNNAMED_SUBJECT_SIZE * usual))
+    )
     centre = pl.when("subject").then(col("x1") + col("x2"))
     return faces.with_columns(
-        position=centre.rank("ordinal").over("image"), out_of=pl.when("subject").then(col("subject").sum().over("image"))
+        position=centre.rank("ordinal").over("image"),
+        out_of=pl.when("subject").then(col("subject").sum().over("image")),
     ).sort("image", "x1", "y1")
 
 

@@ -26,7 +26,10 @@ def _download(url: str, target: Path) -> None:
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".download-") as scratch:
             archive, unpacked = Path(scratch, "pack.zip"), Path(scratch, "pack")
-            with httpx.stream("GET", url, follow_redirects=True, timeout=SILENT_SECONDS) as response, archive.open("wb") as file:
+            with (
+                httpx.stream("GET", url, follow_redirects=True, timeout=SILENT_SECONDS) as response,
+                archive.open("wb") as file,
+            ):
                 for block in response.raise_for_status().iter_bytes():
                     if time.monotonic() > deadline:
                         raise TimeoutError("it took more than an hour")

@@ -51,18 +51,27 @@ def detect(build: Build, tables: Knowledge) -> Output:
 
 def _by_name(folder: Folder, detected: pl.DataFrame, column: str) -> tuple[pl.DataFrame, dict[str, str]]:
     """A folder's faces under their files' names, and its unusable files."""
-    names = pl.DataFrame({column: list(folder.digests), "digest": list(folder.digests.values())}, schema=dict.fromkeys((column, "digest"), pl.String))
+    names = pl.DataFrame(
+        {column: list(folder.digests), "digest": list(folder.digests.values())},
+        schema=dict.fromkeys((column, "digest"), pl.String),
+    )
     rows = names.join(detected, on="digest", maintain_order="left_right")
     return rows.drop_nulls("embedding"), folder.rejects | dict(rows.drop_nulls("error")[column, "error"].iter_rows())
 
 
 def _references(build: Build, tables: Knowledge, detected: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, str]]:
     faces, rejects = _by_name(build.references, detected, "file")
-    owners = tables["gallery"].join(tables["entities"].select("entity", "code"), on="entity").select("file", entity="code")
+    owners = (
+        tables["gallery"].join(tables["entities"].select("entity", "code"), on="entity").select("file", entity="code")
+    )
     chosen = choose_references(faces.join(owners, on="file", maintain_order="left"))
     with_faces = set(faces["file"])
     for file in set(owners["file"]) - set(chosen["file"]) - rejects.keys():
-        rejects[file] = "it is unclear which of the photo's faces is this person's; crop it" if file in with_faces else "the reference photo shows no face"
+        rejects[file] = (
+            "it is unclear which of the photo's faces is this person's; crop it"
+            if file in with_faces
+            else "the reference photo shows no face"
+        )
     if chosen.is_empty():
         example = next((f" {file}: {reason}." for file, reason in sorted(rejects.items())), "")
         raise UserError(f"{build.layout.gallery} holds no usable reference face.{example}")
@@ -93,7 +102,9 @@ def place_people(build: Build, tables: Knowledge) -> Output:
     gallery = Gallery.of(references)
     faces, bad_photos = _by_name(build.photos, tables["face_embeddings"], "image")
     wanted = {*tables["photos"]["image"], *tables["questions"]["image"].drop_nulls().unique()}
-    bad_photos |= dict.fromkeys(wanted - build.photos.paths.keys() - bad_photos.keys(), "the file is not in the images folder")
+    bad_photos |= dict.fromkeys(
+        wanted - build.photos.paths.keys() - bad_photos.keys(), "the file is not in the images folder"
+    )
     if bad_photos and not build.photos.paths.keys() - bad_photos.keys():
         raise UserError("None of the photos can be used. {}: {}.".format(*min(bad_photos.items())))
 
@@ -107,7 +118,12 @@ def place_people(build: Build, tables: Knowledge) -> Output:
         "faces": faces.with_columns(entity=tables["entities"]["entity"].gather(faces["entity"])),
         "rejects": pl.DataFrame(rejects, schema=SCHEMAS["rejects"], orient="row"),
     }
-    counts = {"photos": len(build.photos.paths.keys() - bad_photos.keys()), "faces": len(faces), "named": len(places), "references": len(gallery.entities)}
+    counts = {
+        "photos": len(build.photos.paths.keys() - bad_photos.keys()),
+        "faces": len(faces),
+        "named": len(places),
+        "references": len(gallery.entities),
+    }
     figures = {"faces": {**counts, "threshold": threshold, **_agreement(places, annotated)}, "rejects": len(rejects)}
     files = {table: [store.write(table, frame)] for table, frame in frames.items()}
     return Output(files | {"face_references": [store.write_frame("embeddings/references", references)]}, figures)
@@ -116,7 +132,10 @@ def place_people(build: Build, tables: Knowledge) -> Output:
 def matching_settings(build: Build, tables: Knowledge) -> object:
     if not tables.files["face_embeddings"]:
         return None
-    return [build.options.face_threshold, [(folder.digests, folder.rejects) for folder in (build.photos, build.references)]]
+    return [
+        build.options.face_threshold,
+        [(folder.digests, folder.rejects) for folder in (build.photos, build.references)],
+    ]
 
 
 class Recogniser:

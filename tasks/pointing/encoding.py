@@ -36,11 +36,15 @@ class Vocabulary:
 
 def _kind() -> pl.Expr:
     kinds = {"entities": SETS, "number": NUMBERS, "subset": SUBSETS, "truth": TRUTHS, "prior": ("prior",)}
-    return col("operator").replace_strict({OPERATORS.index(name): KINDS.index(kind) for kind in kinds for name in kinds[kind]})
+    return col("operator").replace_strict(
+        {OPERATORS.index(name): KINDS.index(kind) for kind in kinds for name in kinds[kind]}
+    )
 
 
 def result_number() -> pl.Expr:
-    return pl.when(operator_in(SUBSETS)).then(col("mask").bitwise_count_ones()).when(operator_in(NUMBERS)).then("number")
+    return (
+        pl.when(operator_in(SUBSETS)).then(col("mask").bitwise_count_ones()).when(operator_in(NUMBERS)).then("number")
+    )
 
 
 class Encoder:
@@ -96,7 +100,9 @@ class Encoder:
             .collect()
         )  # fmt: skip
         codes = rows["outcome"].unique().sort()
-        outcomes = [self._outcomes.setdefault((code % 8, code // 8 % 64, code // 512), len(self._outcomes)) for code in codes]
+        outcomes = [
+            self._outcomes.setdefault((code % 8, code // 8 % 64, code // 512), len(self._outcomes)) for code in codes
+        ]
         thresholds = np.array(self.vocabulary.thresholds)
         arrays = {name: column.to_numpy() for name, column in rows.to_dict().items()}
         # Threshold number i lies just below thresholds[i]. A cut that none lies in takes the nearest.
@@ -125,7 +131,9 @@ class Encoder:
         parts = [(self._candidates(chunk), self._tails(chunk)) for chunk in chunks]
         tables = {}
         for place, table in enumerate(("candidate", "tail")):
-            columns = {name: np.concatenate([part[place].pop(name) for part in parts]) for name in list(parts[0][place])}
+            columns = {
+                name: np.concatenate([part[place].pop(name) for part in parts]) for name in list(parts[0][place])
+            }
             tables[table] = Rows(np.bincount(columns.pop("question"), minlength=count), columns)
         seeds = offer.links["seed"].to_numpy()
         entities, numbers = distinct(np.r_[seeds, tables["tail"].columns["entity"]])
@@ -134,9 +142,18 @@ class Encoder:
         views = offer.phrasings.views
         link_views = offer.links.join(offer.groups, on=["question", "group"], maintain_order="left")["view"]
         tables["view"] = rows_of(views, count, phrasing=views["phrasing"].to_numpy())
-        tables["link"] = rows_of(offer.links, count, view=link_views.to_numpy(), entity=numbers[: len(seeds)], loose=~offer.links["exact"].to_numpy(), **self.features.of_links())
+        tables["link"] = rows_of(
+            offer.links,
+            count,
+            view=link_views.to_numpy(),
+            entity=numbers[: len(seeds)],
+            loose=~offer.links["exact"].to_numpy(),
+            **self.features.of_links(),
+        )
 
-        targets = offer.asked.questions.select("question").join(self._targets, on="question", how="left", maintain_order="left")
+        targets = offer.asked.questions.select("question").join(
+            self._targets, on="question", how="left", maintain_order="left"
+        )
         wording, base = self.vocabulary.wording, offer.knowledge.graph.base
         tags, outputs = wording.describe(list(self._outcomes))
         shared = {

@@ -40,16 +40,27 @@ class Evidence:
         questions = col("question").is_in(chosen["question"].implode())
         links = offer.links.filter(questions)
         names = offer.knowledge.name_of(links["seed"]).to_list()
-        self._links = {(row[0], row[1]): (row[2], name, *row[3:]) for row, name in zip(links.select("question", "link", "seed", pl.when("pictured").then("position"), "out_of").iter_rows(), names, strict=True)}
+        self._links = {
+            (row[0], row[1]): (row[2], name, *row[3:])
+            for row, name in zip(
+                links.select("question", "link", "seed", pl.when("pictured").then("position"), "out_of").iter_rows(),
+                names,
+                strict=True,
+            )
+        }
         derived = chosen.filter(col("operator") != 0).select("question", "group", "path", "path2")
         members = offer.members.join(derived, on=["question", "group"], how="semi").sort("bit")
         self._members: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
         for question, group, member, bit in members["question", "group", "member", "bit"].iter_rows():
             self._members[question, group].append((member, bit))
-        routes = members.join(derived, on=["question", "group"]).unpivot(["path", "path2"], index="seed", value_name="route")
+        routes = members.join(derived, on=["question", "group"]).unpivot(
+            ["path", "path2"], index="seed", value_name="route"
+        )
         reach = offer.reach.join(routes.select("seed", path="route"), on=["seed", "path"], how="semi").sort("tail")
         self._routes: dict[tuple[int, int], dict[int, list[str]]] = defaultdict(dict)
-        for (seed, path, tail), chain in zip(reach["seed", "path", "tail"].iter_rows(), chains(offer.knowledge, reach), strict=True):
+        for (seed, path, tail), chain in zip(
+            reach["seed", "path", "tail"].iter_rows(), chains(offer.knowledge, reach), strict=True
+        ):
             self._routes[seed, path][tail] = chain
 
     def _name(self, row: Row, link: int) -> str:
@@ -68,7 +79,11 @@ class Evidence:
     def _of_entities(self, row: Row, chain: list[str]) -> list[list[str]]:
         operator = OPERATORS[row["operator"]]
         if operator == "shared":
-            return [fact for member, _ in self._members[row["question"], row["group"]] for fact in self._facts(row, member, row["tail"])]
+            return [
+                fact
+                for member, _ in self._members[row["question"], row["group"]]
+                for fact in self._facts(row, member, row["tail"])
+            ]
         if operator == "constrained":
             return [chain, [chain[-1], *self._knowledge.graph.labels(row["path2"]), self._name(row, row["other"])]]
         if operator != "walk":
@@ -85,7 +100,9 @@ class Evidence:
             only, name = self._links[row["question"], row["other"]][:2]
             label = f"reaches {name}"
         elif operator.endswith("threshold"):
-            label += "".join(f" {side} {spell(row[end])}" for side, end in (("from", "low"), ("to", "high")) if row[end] is not None)
+            label += "".join(
+                f" {side} {spell(row[end])}" for side, end in (("from", "low"), ("to", "high")) if row[end] is not None
+            )
         elif operator in SUBSETS and row["number"] is not None:
             label += f" {spell(row['number'])}"
         facts = [fact for member in involved for fact in self._facts(row, member, only)]
@@ -95,12 +112,19 @@ class Evidence:
             return [*facts, [label, "is", "true" if row["mask"] else "false"]]
         holders = [member for member, bit in members if bit & row["mask"]]
         places = [place for member in holders if len(members) > 1 for place in self._place(row, member)]
-        return [*facts, [label, "holds for", ", ".join(self._name(row, member) for member in holders) or "nobody"], *places]
+        return [
+            *facts,
+            [label, "holds for", ", ".join(self._name(row, member) for member in holders) or "nobody"],
+            *places,
+        ]
 
     def explain(self) -> tuple[list[str], list[list[list[str]]]]:
         """Each row's operator and evidence."""
         sets = self._chosen.filter(operator_in(SETS)).with_columns(tail=pl.coalesce("end", "tail"))
         walked = iter(chains(self._knowledge, sets))
         rows = self._chosen.to_dicts()
-        evidence = [self._of_entities(row, next(walked)) if OPERATORS[row["operator"]] in SETS else self._of_result(row) for row in rows]
+        evidence = [
+            self._of_entities(row, next(walked)) if OPERATORS[row["operator"]] in SETS else self._of_result(row)
+            for row in rows
+        ]
         return [operator_name(row) for row in rows], evidence

@@ -16,6 +16,7 @@ from hyperqa.models.training import Network, Schedule, infer
 from hyperqa.tasks.family import ALTERNATIVES, ANSWERS, Asked, Family
 from hyperqa.tasks.graph import spread
 from hyperqa.tasks.knowledge import Knowledge
+from hyperqa.tasks.linking import link_questions
 from hyperqa.tasks.pointing.encoding import OPERATOR_CODES, Encoder, Vocabulary, result_number
 from hyperqa.tasks.pointing.evidence import Evidence
 from hyperqa.tasks.pointing.features import LINK_FEATURES, LINK_TAGS, TAIL_FEATURES
@@ -25,12 +26,28 @@ from hyperqa.tasks.pointing.wording import OUTCOME_TAGS, Wording
 from hyperqa.tasks.survey import needs_inverse
 from hyperqa.tasks.vectors import Vectors
 from hyperqa.tasks.walks import shards
+from hyperqa.warehouse.schemas import conform
 
 MAX_THRESHOLDS = 1024
 _UNLIKELY = 1e-4  # a candidate or wording below this adds nothing to an answer
 _WORTH_OPENING = 0.05
 _SEARCH_LIMITS = (1000, 20_000, 400_000)  # walks in a hub's route that training opens to look for its answers
 col = pl.col
+
+
+def _partly_relinked(knowledge: Knowledge, asked: Asked) -> Asked:
+    """Where a source gives the links, half its questions are linked by name instead, false matches and all, as in `ask`."""
+    given = asked.links.filter(col("source") == "given", col("start").is_not_null(), col("question") % 2 == 0)
+    if given.is_empty():
+        return asked
+    questions = asked.questions.join(given, on="question", how="semi").with_columns(col("entities").list.head(0))
+    found = link_questions(knowledge, questions, conform("places"), conform("scene_objects"))
+    lost = given.join(found, on=["question", "entity"], how="anti")
+    kept = asked.links.join(
+        given.join(lost, on="question", how="anti"), on=["question", "entity", "source"], how="anti"
+    )
+    links = pl.concat([found.join(lost, on="question", how="anti"), kept])
+    return Asked(asked.questions, links.sort("question", "start", nulls_last=True, maintain_order=True))
 
 
 class PointerFamily(Family):
@@ -56,8 +73,8 @@ class PointerFamily(Family):
         return Vocabulary(**self.vocabulary | {"wording": Wording(**self.vocabulary["wording"])})
 
     def schedule(self, questions: int) -> Schedule:
-        epochs = int(np.clip(round(40_000 / questions), 5, 40))
-        return Schedule(epochs, 32 if questions < 30_000 else 128, 2e-3, weight_decay=0.01, pool=1)
+        epochs = int(np.clip(round(25_000 / questions), 4, 25))
+        return Schedule(epochs, 32 if questions < 30_000 else 128, 1e-3, weight_decay=0.01, pool=1)
 
     def network(self) -> Network:
         known = self._vocabulary
@@ -87,18 +104,26 @@ class PointerFamily(Family):
             for limit in _SEARCH_LIMITS:
                 sizes = chunk.tails.group_by("question", "candidate").len()
                 answers = encoder.gold.group_by("question").agg(col("wanted").first())
-                explained = encoder.recall(chunk.tails).join(sizes, on=["question", "candidate"]).join(answers, on="question")
-                explained = explained.filter(col("recall") > 0.9, (col("len") <= 2 * col("wanted") + 1) | (limit > _SEARCH_LIMITS[0]))
+                explained = (
+                    encoder.recall(chunk.tails).join(sizes, on=["question", "candidate"]).join(answers, on="question")
+                )
+                explained = explained.filter(
+                    col("recall") > 0.9, (col("len") <= 2 * col("wanted") + 1) | (limit > _SEARCH_LIMITS[0])
+                )
                 closed = closed.join(explained, on="question", how="anti")
                 tried, closed = closed.filter(col("walk_count") <= limit), closed.filter(col("walk_count") > limit)
                 for part in shards(tried, "question", "walk_count", 2_000_000):
-                    found = encoder.recall(Chunk(chunk.candidates, chunk.tails.clear()).with_opened(offer.knowledge, part).tails)
-                    best = part.join(found, on=["question", "candidate"]).sort("recall", "walk_count", "candidate", descending=[True, False, False])
+                    found = encoder.recall(
+                        Chunk(chunk.candidates, chunk.tails.clear()).with_opened(offer.knowledge, part).tails
+                    )
+                    best = part.join(found, on=["question", "candidate"]).sort(
+                        "recall", "walk_count", "candidate", descending=[True, False, False]
+                    )
                     chunk = chunk.with_opened(offer.knowledge, best.group_by("question").head(2))
             yield chunk
 
     def examples(self, knowledge: Knowledge, asked: Asked, *, training: bool) -> Examples:
-        encoder = self._encoder(knowledge, asked)
+        encoder = self._encoder(knowledge, _partly_relinked(knowledge, asked) if training else asked)
         return encoder.encode(self._labelled_chunks(encoder))
 
     def _scored(self, network: Network, encoder: Encoder, chunk: Chunk) -> tuple[Chunk, pl.DataFrame]:
@@ -108,22 +133,29 @@ class PointerFamily(Family):
         worded = []
         for chosen, output in infer(network, examples):
             rows, tails = (
-                spread(table.starts[chosen], table.counts[chosen])[1] for table in (examples.tables["candidate"], examples.tables["tail"])
+                spread(table.starts[chosen], table.counts[chosen])[1]
+                for table in (examples.tables["candidate"], examples.tables["tail"])
             )
             chance[rows], member[tails] = output["candidates"].cpu().numpy(), output["members"].cpu().numpy()
             likely = np.flatnonzero(chance[rows] > _UNLIKELY)
             wordings = output["wordings"].cpu().numpy()[output["candidate_wording"].cpu().numpy()[likely]]
             row, column = np.nonzero(wordings * chance[rows[likely], None] > _UNLIKELY)
-            worded.append(pl.DataFrame({"row": rows[likely[row]], "output": column, "share": wordings[row, column].astype(float)}))
+            worded.append(
+                pl.DataFrame({"row": rows[likely[row]], "output": column, "share": wordings[row, column].astype(float)})
+            )
         candidates, found = chunk.candidates.with_columns(chance=chance), pl.concat(worded)
-        return Chunk(candidates, chunk.tails.with_columns(share=member)), candidates[found["row"]].hstack(found.drop("row"))
+        return Chunk(candidates, chunk.tails.with_columns(share=member)), candidates[found["row"]].hstack(
+            found.drop("row")
+        )
 
     def _options(self, offer: Offer, chunk: Chunk, worded: pl.DataFrame) -> pl.DataFrame:
         """One row per way to arrive at an answer."""
         wording, name_of = self._vocabulary.wording, offer.knowledge.name_of
         likely = chunk.candidates.filter(col("chance") > _UNLIKELY)
         entities = likely.join(chunk.tails.drop("seed", "path"), on=["question", "candidate"])
-        people = worded.filter(output=0).join(offer.members.select("question", "group", "bit", person="seed"), on=["question", "group"])
+        people = worded.filter(output=0).join(
+            offer.members.select("question", "group", "bit", person="seed"), on=["question", "group"]
+        )
         people = people.filter(col("mask") & col("bit") > 0)
         words = worded.filter(col("output") > 0)
         texts = [wording.text(*row) for row in words.select("output", result=result_number()).iter_rows()]
@@ -142,7 +174,9 @@ class PointerFamily(Family):
         if len(wanted := offer.unlisted(scored).filter(col("chance") > _WORTH_OPENING)):
             scored, worded = self._scored(network, encoder, chunk.with_opened(knowledge, wanted))
 
-        options = self._options(offer, scored, worded).sort("weight", "candidate", "answer", descending=[True, False, False])
+        options = asked.among_choices(self._options(offer, scored, worded)).sort(
+            "weight", "candidate", "answer", descending=[True, False, False]
+        )
         # Namesakes in one set are one answer, and must not count twice.
         options = options.unique(["question", "candidate", "answer"], keep="first", maintain_order=True)
         best = options.with_columns(probability=col("weight").sum().over("question", "answer").clip(0, 1))
@@ -151,11 +185,18 @@ class PointerFamily(Family):
         together = options.join(leader, on=["question", "candidate"]).filter(col("share") > 0.5)
         best = (
             best.unique(["question", "answer"], keep="first", maintain_order=True)
-            .join(together.select("question", "answer", in_set=True), on=["question", "answer"], how="left", maintain_order="left")
+            .join(
+                together.select("question", "answer", in_set=True),
+                on=["question", "answer"],
+                how="left",
+                maintain_order="left",
+            )
             .with_columns(rank=pl.int_range(pl.len()).over("question"))
             .with_columns(in_set=col("in_set").is_not_null() | (col("rank") == 0))
             .filter(col("in_set") | (col("rank") < ALTERNATIVES))
         )
         operator, evidence = Evidence(offer, best).explain()
         explained = pa.array(evidence, pa.large_list(pa.large_list(pa.large_string())))
-        return best.with_columns(operator=pl.Series(operator, dtype=pl.String), evidence=pl.Series(explained)).select(*ANSWERS)
+        return best.with_columns(operator=pl.Series(operator, dtype=pl.String), evidence=pl.Series(explained)).select(
+            *ANSWERS
+        )

@@ -28,12 +28,17 @@ class Features:
     def _linked(self) -> pl.DataFrame:
         """How each question is tied to each of its entities."""
         return self.offer.links.group_by("question", entity="seed").agg(
-            is_named=col("named").any(), is_pictured=col("pictured").any(), seen=col("score").filter(source="concept").max().clip(0, 2),
-            early=(1 / col("position")).filter(source="concept").max(), late=(0.7 ** (col("out_of") - col("position"))).filter(source="concept").max(),
+            is_named=col("named").any(),
+            is_pictured=col("pictured").any(),
+            seen=col("score").filter(source="concept").max().clip(0, 2),
+            early=(1 / col("position")).filter(source="concept").max(),
+            late=(0.7 ** (col("out_of") - col("position"))).filter(source="concept").max(),
         )
 
     def _about(self, rows: pl.DataFrame, entity: str) -> pl.DataFrame:
-        rows = rows.with_columns(entity=entity).join(self._linked, on=["question", "entity"], how="left", maintain_order="left")
+        rows = rows.with_columns(entity=entity).join(
+            self._linked, on=["question", "entity"], how="left", maintain_order="left"
+        )
         rows = self.matcher.add_matches(rows)
         return rows.with_columns(degree=np.log1p(self.offer.knowledge.graph.degree[rows["entity"].to_numpy()]) / 4)
 
@@ -54,7 +59,14 @@ class Features:
             col("start").rank("dense").over("question").clip(0, 4),
         ]
         length = (col("end") - col("start")).log1p() / 2
-        features = [pl.when(~col("pictured")).then("score"), col("degree"), length, col("is_named"), col("is_pictured"), *map(col, MATCHES)]
+        features = [
+            pl.when(~col("pictured")).then("score"),
+            col("degree"),
+            length,
+            col("is_named"),
+            col("is_pictured"),
+            *map(col, MATCHES),
+        ]
         return {"tags": _matrix(links, tags, pl.UInt8), "features": _matrix(links, features, pl.Float32)}
 
     def of_tails(self, tails: pl.DataFrame) -> NDArray:

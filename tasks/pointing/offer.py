@@ -39,7 +39,9 @@ class Chunk:
         """Add the entities of some unlisted candidates."""
         routes = wanted.select("question", "candidate", "seed", "path", "hops")
         tails = routes.drop("hops").join(opened(knowledge, routes), on=["seed", "path"])
-        return Chunk(self.candidates, pl.concat([self.tails, tails], how="diagonal").sort("question", "candidate", "tail"))
+        return Chunk(
+            self.candidates, pl.concat([self.tails, tails], how="diagonal").sort("question", "candidate", "tail")
+        )
 
 
 class Offer:
@@ -55,14 +57,18 @@ class Offer:
         routes = within_budget(graph, knowledge.routes(seeds, hops, inverse=inverse), WALKS_PER_SEED)
         # The route of no steps ends at the seed itself.
         stay = pl.DataFrame({"seed": seeds}).with_columns(path=0, hops=0, inverse=False, walk_count=1, listed=1)
-        self.routes = pl.concat([routes, stay], how="vertical_relaxed").with_columns(listed=col("listed") == col("walk_count"))
+        self.routes = pl.concat([routes, stay], how="vertical_relaxed").with_columns(
+            listed=col("listed") == col("walk_count")
+        )
         self.reach = opened(knowledge, self.routes.filter("listed"))
         self.typed, self.measures = measure_routes(graph, self.reach, knowledge.values)
 
     @cached_property
     def members(self) -> pl.DataFrame:
         links = self.links.lazy().with_columns(member="link")
-        names = links.filter("named").with_columns(position=col("start").rank("ordinal").over("question"), out_of=pl.len().over("question"))
+        names = links.filter("named").with_columns(
+            position=col("start").rank("ordinal").over("question"), out_of=pl.len().over("question")
+        )
         parts = {
             "one": links.filter("exact").with_columns(position=1, out_of=1),
             "photo": links.filter("pictured", col("out_of") > 1).with_columns(group=-1, link=-1),
@@ -100,7 +106,9 @@ class Offer:
         links = self.links.filter(chosen)
         seeded = col("seed").is_in(links["seed"].unique().implode())
         per_seed = (frame.filter(seeded) for frame in (self.routes, self.reach, self.typed, self.measures))
-        of = Operands(self.knowledge.graph, links, self.members.filter(chosen), self.phrasings.numbers.filter(chosen), *per_seed)
+        of = Operands(
+            self.knowledge.graph, links, self.members.filter(chosen), self.phrasings.numbers.filter(chosen), *per_seed
+        )
         walks, parts = operators.entity_sets(of)
         derived = [*operators.extremes(of), *operators.comparisons(of)]
         # A result that no training answer could word is not worth offering.
@@ -118,12 +126,16 @@ class Offer:
             .lazy()
             .join(self.groups.lazy().filter(chosen), on=["question", "group"])
             .sort(KEY)
-            .with_columns(col("listed").fill_null(False), candidate=pl.int_range(pl.len(), dtype=pl.Int32).over("question"))
+            .with_columns(
+                col("listed").fill_null(False), candidate=pl.int_range(pl.len(), dtype=pl.Int32).over("question")
+            )
             .collect()
         )
         entities = candidates.lazy().filter("listed")
         whole = entities.filter(col("operator") == 0).select("question", "candidate", "seed", "path")
-        partial = entities.join(part_rows.lazy(), on=[*KEY, "seed"], nulls_equal=True).select("question", "candidate", "operator", "seed", "path", "tail")
+        partial = entities.join(part_rows.lazy(), on=[*KEY, "seed"], nulls_equal=True).select(
+            "question", "candidate", "operator", "seed", "path", "tail"
+        )
         reach = of.reach.lazy()
         # A pick answers with the entity that has the value. `end` keeps where its walk ended.
         picked = operators.operator_in(("pick least", "pick greatest")) & (col("hops") > 1)
@@ -143,5 +155,7 @@ class Offer:
         common, counts = np.unique(values, return_counts=True)
         if len(common) > most:
             # Frequent values, such as years, each keep a place; the rest are covered by quantiles.
-            common = np.union1d(common[np.argsort(-counts, kind="stable")[: most // 2]], values[:: -(-2 * len(values) // most)])
+            common = np.union1d(
+                common[np.argsort(-counts, kind="stable")[: most // 2]], values[:: -(-2 * len(values) // most)]
+            )
         return common.tolist(), np.diff(np.searchsorted(values, common), append=len(values)).tolist()

@@ -15,7 +15,18 @@ from hyperqa.tasks.graph import Graph
 # By the kind of result. A checkpoint depends on the order.
 SETS = ("walk", "constrained", "shared", "pick least", "pick greatest")
 NUMBERS = ("measure", "gap")
-SUBSETS = ("member", "linked", "least", "greatest", "over threshold", "under threshold", "over", "under", "at least", "at most")
+SUBSETS = (
+    "member",
+    "linked",
+    "least",
+    "greatest",
+    "over threshold",
+    "under threshold",
+    "over",
+    "under",
+    "at least",
+    "at most",
+)
 TRUTHS = ("intersection", "equality")
 OPERATORS = (*SETS, *NUMBERS, *SUBSETS, *TRUTHS, "prior")
 MEASURES = ("", "value", "count", "difference", "elapsed")
@@ -36,7 +47,17 @@ CANDIDATE = {
     "low": pl.Float64,  # the neighbouring values that a threshold lies between
     "high": pl.Float64,
 }
-_DEFAULTS = {"measure": 0, "path": 0, "path2": 0, "link": -1, "other": -1, "mask": 0, "number": None, "low": None, "high": None}
+_DEFAULTS = {
+    "measure": 0,
+    "path": 0,
+    "path2": 0,
+    "link": -1,
+    "other": -1,
+    "mask": 0,
+    "number": None,
+    "low": None,
+    "high": None,
+}
 _OPERAND = ("question", "group", "link", "measure", "path", "path2")
 col = pl.col
 
@@ -61,7 +82,12 @@ def measure_routes(graph: Graph, reach: pl.DataFrame, values: pl.DataFrame) -> t
     """The typed tails of each route, and the numbers that describe a seed: (seed, measure, path, path2, exact, shown)."""
     last = _last_place(graph)
     typed = reach.with_columns(step=col("path") // last, parent=col("path") % last).join(values, on=["step", "tail"])
-    single = typed.lazy().sort("exact").unique(["seed", "path"], keep="first").select("seed", "path", "parent", "exact", "shown", "dated")
+    single = (
+        typed.lazy()
+        .sort("exact")
+        .unique(["seed", "path"], keep="first")
+        .select("seed", "path", "parent", "exact", "shown", "dated")
+    )
     pairs = single.join(single, on=["seed", "parent"], suffix="2").filter(col("path") < col("path2"))
     apart = (col("shown") - col("shown2")).abs()
     # Whole years gone by, as an age is counted. There was no year 0.
@@ -118,7 +144,9 @@ class Operands:
     @cached_property
     def compared(self) -> pl.LazyFrame:
         """Each member's values and differences, and its counts over one hop."""
-        measures = self.measures.lazy().filter((col("measure") != MEASURES.index("count")) | (col("path") < self.graph.base))
+        measures = self.measures.lazy().filter(
+            (col("measure") != MEASURES.index("count")) | (col("path") < self.graph.base)
+        )
         return self.members.lazy().join(measures, on="seed").cache()
 
 
@@ -129,7 +157,12 @@ def _walks(of: Operands) -> pl.LazyFrame:
 
 def _constrained(of: Operands) -> pl.LazyFrame:
     """A route's entities that one fact also ties to another name in the question."""
-    pairs = of.links.lazy().select("question", "group", "link", "seed", "exact").filter("exact").join(of.names, on="question")
+    pairs = (
+        of.links.lazy()
+        .select("question", "group", "link", "seed", "exact")
+        .filter("exact")
+        .join(of.names, on="question")
+    )
     rows = pairs.filter(col("seed") != col("named")).join(of.tails, on="seed").join(of.ties, on=["named", "tail"])
     return _candidates(rows, "constrained", "seed", "tail")
 
@@ -190,7 +223,9 @@ def memberships(of: Operands) -> list[pl.LazyFrame]:
     asked = routes.join(of.names, on="question").filter(col("member") != col("other"))
     # Only a path that could end at the name is asked about it.
     arrivals = pl.concat([of.ties.select("named", last="path2"), of.names.select("named", last=pl.lit(0, pl.Int64))])
-    asked = asked.with_columns(last=col("path") // _last_place(of.graph)).join(arrivals, on=["named", "last"], how="semi")
+    asked = asked.with_columns(last=col("path") // _last_place(of.graph)).join(
+        arrivals, on=["named", "last"], how="semi"
+    )
     reached = of.reach.lazy().select("seed", "path", named="tail", reached=True)
     rows = asked.join(reached, on=["seed", "path", "named"], how="left")
     return [
@@ -209,11 +244,19 @@ def comparisons(of: Operands) -> list[pl.LazyFrame]:
 
 def thresholds(of: Operands) -> list[pl.LazyFrame]:
     """Whose value passes a number that the question only implies: one candidate per cut through the sorted values."""
-    rows = of.compared.filter(col("measure") != MEASURES.index("count")).group_by(*_OPERAND, low="shown").agg(col("bit").sum())
-    rows = rows.sort("low").with_columns(
-        under=col("bit").cum_sum().over(_OPERAND), every=col("bit").sum().over(_OPERAND), high=col("low").shift(-1).over(_OPERAND)
+    rows = (
+        of.compared.filter(col("measure") != MEASURES.index("count"))
+        .group_by(*_OPERAND, low="shown")
+        .agg(col("bit").sum())
     )
-    lowest = rows.filter(col("under") == col("bit")).with_columns(high="low", low=pl.lit(None, pl.Float64), under=pl.lit(0, pl.Int64))
+    rows = rows.sort("low").with_columns(
+        under=col("bit").cum_sum().over(_OPERAND),
+        every=col("bit").sum().over(_OPERAND),
+        high=col("low").shift(-1).over(_OPERAND),
+    )
+    lowest = rows.filter(col("under") == col("bit")).with_columns(
+        high="low", low=pl.lit(None, pl.Float64), under=pl.lit(0, pl.Int64)
+    )
     cuts = pl.concat([rows, lowest]).cache()
     return [
         _candidates(cuts.with_columns(mask=col("every") - col("under")), "over threshold"),

@@ -45,10 +45,16 @@ def _numbers(questions: pl.DataFrame) -> pl.DataFrame:
     rows = []
     for question, text in questions.filter(pl.col("text").str.contains(r"\d"))["question", "text"].iter_rows():
         units = UNIT.findall(text)
-        pairs = [(unit, f"{unit} {following}") for unit, following in zip(units, [*units[1:], ""], strict=True) if unit[0].isdigit()]
+        pairs = [
+            (unit, f"{unit} {following}")
+            for unit, following in zip(units, [*units[1:], ""], strict=True)
+            if unit[0].isdigit()
+        ]
         values = [parse_date(pair) or parse_date(unit) or parse_number(unit) for unit, pair in pairs]
         rows += [(question, value.exact, value.exact != value.shown) for value in values[:MAX_NUMBERS] if value]
-    return pl.DataFrame(rows, schema={"question": pl.Int32, "number": pl.Float64, "dated": pl.Boolean}, orient="row").unique(maintain_order=True)
+    return pl.DataFrame(
+        rows, schema={"question": pl.Int32, "number": pl.Float64, "dated": pl.Boolean}, orient="row"
+    ).unique(maintain_order=True)
 
 
 def phrase(questions: pl.DataFrame, links: pl.DataFrame, views: pl.DataFrame) -> Phrasings:
@@ -75,8 +81,13 @@ def phrase(questions: pl.DataFrame, links: pl.DataFrame, views: pl.DataFrame) ->
         "mark": [mark for units in numbered for _, mark in units],
         "position": [position for units in numbered for position in _positions(units)],
     }
-    rows = Rows(np.array([len(units) for units in numbered]), {name: np.array(column) for name, column in columns.items()})
+    rows = Rows(
+        np.array([len(units) for units in numbered]), {name: np.array(column) for name, column in columns.items()}
+    )
     views = readings.select(
-        "question", "start", view=pl.int_range(pl.len(), dtype=pl.Int16).over("question"), phrasing=pl.Series(phrasing, dtype=pl.Int32)
+        "question",
+        "start",
+        view=pl.int_range(pl.len(), dtype=pl.Int16).over("question"),
+        phrasing=pl.Series(phrasing, dtype=pl.Int32),
     )
     return Phrasings(views, _numbers(questions), list(words), rows)

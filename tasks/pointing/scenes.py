@@ -32,9 +32,15 @@ def scene_questions(offer: Offer) -> pl.DataFrame:
     concepts = offer.links.filter(source="concept")
     labels = concepts.with_columns(labels=offer.knowledge.name_of(concepts["seed"])).group_by("question").agg("labels")
     questions = offer.asked.questions.join(offer.links.filter(~col("exact")), on="question", how="semi")
-    words = [[word for word in name_key(text).split() if word not in FUNCTION_WORDS] or [""] for text in questions["text"]]
-    questions = questions.select("question", "image", "text", "answers", words=pl.Series(words, dtype=pl.List(pl.String)))
-    return questions.join(labels, on="question", how="left").with_columns(col("labels").fill_null([""])).sort("question")
+    words = [
+        [word for word in name_key(text).split() if word not in FUNCTION_WORDS] or [""] for text in questions["text"]
+    ]
+    questions = questions.select(
+        "question", "image", "text", "answers", words=pl.Series(words, dtype=pl.List(pl.String))
+    )
+    return (
+        questions.join(labels, on="question", how="left").with_columns(col("labels").fill_null([""])).sort("question")
+    )
 
 
 def precedents(offer: Offer) -> list[Precedent]:
@@ -78,12 +84,18 @@ class SceneMatcher:
             return result
         answers, images, words, labels = (list(column) for column in zip(*self.known, strict=True))
         first = np.flatnonzero(pl.Series(answers).is_first_distinct().to_numpy())
-        column = self.knowledge.name_of(pairs["entity"]).cast(pl.Enum([answers[row] for row in first]), strict=False).to_physical()
+        column = (
+            self.knowledge.name_of(pairs["entity"])
+            .cast(pl.Enum([answers[row] for row in first]), strict=False)
+            .to_physical()
+        )
         found, column = np.flatnonzero(column.is_not_null().to_numpy()), column.drop_nulls().to_numpy()
         row = np.searchsorted(questions["question"].to_numpy(), pairs["question"].to_numpy()[found])
         sides = []
         for known, name in ((self._phrases(words), "words"), (self._phrases(labels), "labels")):
-            sides.append((_centred(self._phrases(questions[name].to_list()), known.mean(0)), _centred(known, known.mean(0))))
+            sides.append(
+                (_centred(self._phrases(questions[name].to_list()), known.mean(0)), _centred(known, known.mean(0)))
+            )
         for start in range(0, len(questions), 500):
             other = questions["image"][start : start + 500].to_numpy().astype(str)[:, None] != np.array(images)
             asked, seen = (np.maximum(mine[start : start + 500] @ theirs.T, 0) * other for mine, theirs in sides)
@@ -101,7 +113,9 @@ class SceneMatcher:
             return rows.with_columns(pl.lit(0.0).alias(name) for name in MATCHES)
         questions = self.questions.join(pairs, on="question", how="semi", maintain_order="left")
         matrix = np.hstack([self._likeness(pairs, questions), self._precedent(pairs, questions)])
-        overlaps = pl.concat(self.knowledge.words.overlap(part).join(pairs, on=keys, how="semi") for part in questions.iter_slices(1000))
+        overlaps = pl.concat(
+            self.knowledge.words.overlap(part).join(pairs, on=keys, how="semi") for part in questions.iter_slices(1000)
+        )
         pairs = pairs.hstack(pl.DataFrame(matrix, schema=[*LIKENESS, *PRECEDENT], orient="row"))
         pairs = pairs.join(overlaps.with_columns(col("shared") / 8), on=keys, how="left")
         return rows.join(pairs, on=keys, how="left", maintain_order="left")

@@ -46,7 +46,9 @@ class Wording:
         for answer, missed, _ in uses.iter_rows():
             if split := split_number(answer):
                 numbers.setdefault(split[0], Counter())[split[1]] += missed
-        formats = sorted((form for form in numbers if numbers[form].total() >= MIN_USES), key=lambda form: -numbers[form].total())
+        formats = sorted(
+            (form for form in numbers if numbers[form].total() >= MIN_USES), key=lambda form: -numbers[form].total()
+        )
         formats = formats[:MAX_FORMATS]
         spellings: dict[str, str] = {}
         counts: Counter[str] = Counter()
@@ -65,7 +67,9 @@ class Wording:
         rows = []
         for answer in answers["answer"].unique().to_list() if len(self) > 1 else []:
             form, number = split_number(answer) or (None, None)
-            rows.append((answer, words.get(answer_key(answer)), formats.get(form or ()), number if form in formats else None))
+            rows.append(
+                (answer, words.get(answer_key(answer)), formats.get(form or ()), number if form in formats else None)
+            )
         schema = {"answer": pl.String, "word": pl.Int32, "format": pl.Int32, "gold_number": pl.Float64}
         found = answers.join(pl.DataFrame(rows, schema=schema, orient="row"), on="answer").sort("answer")
         return found.group_by("question").agg(pl.col("word", "format", "gold_number").drop_nulls().first())
@@ -89,7 +93,15 @@ class Wording:
                 share = 0 if count == 0 else 1 if count == size else 2 if count == 1 else 3
                 place = mask.bit_length() if share == 2 else 0
                 exact = (1 << size) | mask if size <= 6 else 0
-                tags[row] = (code, 1 + share, 1 + share + 4 * min(size, 8), 1 + count, place, place and size + 1 - place, exact)
+                tags[row] = (
+                    code,
+                    1 + share,
+                    1 + share + 4 * min(size, 8),
+                    1 + count,
+                    place,
+                    place and size + 1 - place,
+                    exact,
+                )
             else:  # true shares its tag with "all", and false with "none"; a number's mask says whether it is 1
                 tags[row, :2] = code, 1 + mask if kind == "truth" else 5 + mask
         return tags.clip(max=TAG_VALUES - 1), allowed

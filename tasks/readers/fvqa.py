@@ -44,7 +44,9 @@ def _triple(fact: dict[str, str]) -> list[str]:
     ends = [clean(fact[field]).removeprefix("Category:") for field in ("e1_label", "e2_label")]
     phrases = [clean(phrase).removeprefix("Category:") for phrase in _PHRASE.findall(fact.get("surface") or "")]
     if len(phrases) == 2 and all(phrases):
-        ends = max(phrases, phrases[::-1], key=lambda order: sum(map(fuzz.ratio, map(name_key, order), map(name_key, ends))))
+        ends = max(
+            phrases, phrases[::-1], key=lambda order: sum(map(fuzz.ratio, map(name_key, order), map(name_key, ends)))
+        )
     return [ends[0], clean(fact["r"]), ends[1]]
 
 

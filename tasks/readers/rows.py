@@ -74,7 +74,11 @@ def _split(lines: list[str], delimiter: str) -> Iterator[Record]:
                 quoted = next(reader)
                 # Two stray quotes would swallow the rows between them, each as wide as the result.
                 spanned = lines[index : index + reader.line_num]
-                if len(spanned) == 1 or len(cells) == 1 or any(line.count(delimiter) != len(cells) - 1 for line in spanned if line):
+                if (
+                    len(spanned) == 1
+                    or len(cells) == 1
+                    or any(line.count(delimiter) != len(cells) - 1 for line in spanned if line)
+                ):
                     cells, used = quoted, reader.line_num
             except csv.Error:
                 pass

@@ -78,10 +78,16 @@ class Source:
         for file in files:
             label = clean(file.split("/")[0] if "/" in file else PurePosixPath(file).stem)
             spellings = (label, _COPY_NUMBER.sub("", label))
-            known = (found for name in spellings if (found := {name} if name in ids else by_name.get(name_key(name) or name)))
+            known = (
+                found for name in spellings if (found := {name} if name in ids else by_name.get(name_key(name) or name))
+            )
             entities = next(known, {label})
             if len(entities) > 1:
-                self.reject(f"gallery/{file}", None, f"the name stands for several entities ({', '.join(sorted(entities))}); use an id")
+                self.reject(
+                    f"gallery/{file}",
+                    None,
+                    f"the name stands for several entities ({', '.join(sorted(entities))}); use an id",
+                )
             else:
                 self.gallery.append({"file": file, "entity": min(entities)})
                 self.names.setdefault(min(entities), min(entities))
@@ -132,7 +138,9 @@ class Source:
 
 
 def _table(name: str, rows: list[Row]) -> pl.DataFrame:
-    return pl.DataFrame({column: _column([row.get(column) for row in rows], kind) for column, kind in SCHEMAS[name].items()})
+    return pl.DataFrame(
+        {column: _column([row.get(column) for row in rows], kind) for column, kind in SCHEMAS[name].items()}
+    )
 
 
 def _column(values: list[Any], kind: pl.DataType) -> pl.Series:

@@ -47,7 +47,14 @@ ENTITIES = Columns(
 )
 PHOTOS = Columns({"image": _IMAGE, "caption": ("description",), "people": ("persons", "entities")}, required=("image",))
 SCENE_OBJECTS = Columns(
-    {"image": _IMAGE, "object_id": ("id",), "name": ("label",), "attributes": (), "score": (), **dict.fromkeys(_BOX, ())},
+    {
+        "image": _IMAGE,
+        "object_id": ("id",),
+        "name": ("label",),
+        "attributes": (),
+        "score": (),
+        **dict.fromkeys(_BOX, ()),
+    },
     required=("image", "name"),
 )
 SCENE_RELATIONS = Columns(
@@ -139,11 +146,16 @@ def _read_photos(path: Path, source: Source) -> None:
         for spelling in (name, *source.aliases.get(entity, [])):
             by_name.setdefault(spelling, []).append(entity)
     for line, row in _rows(path, PHOTOS, source):
-        people = [[person] if person in source.names else by_name.get(person, [person]) for person in _items(row.get("people"))]
+        people = [
+            [person] if person in source.names else by_name.get(person, [person])
+            for person in _items(row.get("people"))
+        ]
         if shared := next((ids for ids in people if len(ids) > 1), None):
             source.reject(path.name, line, f"a name stands for several entities ({', '.join(shared)}); give its id")
         else:
-            source.add_photo(path.name, line, image_name(row["image"]), _one(row.get("caption")), [ids[0] for ids in people])
+            source.add_photo(
+                path.name, line, image_name(row["image"]), _one(row.get("caption")), [ids[0] for ids in people]
+            )
 
 
 def _read_scene(table: str, columns: Columns, path: Path, source: Source) -> None:

@@ -1,0 +1,85 @@
+"""Small sources and shortcuts that many tests share."""
+
+import csv
+import os
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from hyperqa.flows import api
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+BIN = Path(sys.executable).parent
+
+FACTS = [
+    ("Ada Lovelace", "born in", "London"),
+    ("Ada Lovelace", "father", "Lord Byron"),
+    ("Lord Byron", "born in", "London"),
+    ("London", "country", "United Kingdom"),
+    ("Émile Zola", "born in", "Paris"),
+    ("Paris", "country", "France"),
+]
+
+
+def skip(reason):
+    (pytest.fail if os.environ.get("HYPERQA_NO_SKIPS") else pytest.skip)(reason)
+
+
+def shared(path):
+    if not (SHARED / path).exists():
+        skip(f"needs ../shared/{path}")
+    return SHARED / path
+
+
+def stand_in(tool, out, *arguments):
+    subprocess.run(
+        [sys.executable, shared(f"tools/{tool}.py"), out, *map(str, arguments)], check=True, capture_output=True
+    )
+    return out
+
+
+def write_csv(path, header, rows, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, **options).writerows([header, *rows] if header else rows)
+    return path
+
+
+def read_csv(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+def make_source(folder, facts=FACTS, questions=None):
+    write_csv(folder / "facts.csv", ("head", "relation", "tail"), facts)
+    if questions:
+        write_csv(folder / "questions.csv", ("question", "answer", "split")[: len(questions[0])], questions)
+    return folder
+
+
+def rows(query, warehouse):
+    return [tuple(row.values()) for row in api.sql(query, warehouse=warehouse)]
+
+
+def hyperqa(*arguments, **options):
+    return subprocess.run(
+        [BIN / "hyperqa", *map(str, arguments)], capture_output=True, text=True, check=False, **options
+    )
+
+
+@contextmanager
+def mock_server(respond):
+    """A server of our own on loopback. `respond` gets each GET's handler."""
+    handler = type("Handler", (BaseHTTPRequestHandler,), {"do_GET": respond, "log_message": lambda *_: None})
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
