@@ -20,6 +20,7 @@ from hyperqa.tasks.options import (
     Scenes,
     Seeds,
     Split,
+    Switch,
     TrainOptions,
     Wording,
 )
@@ -67,6 +68,9 @@ def build(
     face_model: PathLike | None = None,
     face_threshold: float | None = None,
     scenes: Scenes | None = None,
+    scene_model: PathLike | None = None,
+    detector: PathLike | None = None,
+    image_features: Switch | None = None,
     images: PathLike | None = None,
     seeds: Seeds | None = None,
     direction: Direction | None = None,
@@ -128,11 +132,12 @@ def ask(
     *,
     image: PathLike | None = None,
     entities: list[str] | None = None,
+    choices: list[str] | None = None,
     run: PathLike | None = None,
     warehouse: PathLike | None = None,
 ) -> Summary:
     """Answer one question, with evidence."""
-    return load(run=run, warehouse=warehouse).ask(question, image, entities)
+    return load(run=run, warehouse=warehouse).ask(question, image, entities, choices)
 
 
 def predict(

@@ -30,13 +30,20 @@ def _setting(text: str) -> tuple[str, Any]:
 
 def _build_arguments(add: Callable[..., Any]) -> None:
     add("source", nargs="?", metavar="SOURCE", help="a folder (default: the warehouse's last source, else the sample)")
-    add("--format", metavar="F", help="tables, kvqa, pathquestion, metaqa or fvqa (default: by the file names)")
+    add(
+        "--format",
+        metavar="F",
+        help="tables, kvqa, pathquestion, metaqa, fvqa, qavg or vrd (default: by the file names)",
+    )
     add("--subset", metavar="NAME", help="such as PQ-2H, PQL-M or 3-hop")
     add("--hops", type=int, metavar="N", help="longest walk (default: the subset's depth, else 3)")
     add("--link", choices=get_args(options.Link), help="who is in the photos (default: annotated where people are)")
     add("--face-model", metavar="NAME|DIR", help="an InsightFace pack (default: buffalo_l)")
     add("--face-threshold", type=float, metavar="COSINE", help="default: calibrated on the gallery")
     add("--scenes", choices=get_args(options.Scenes), help="default: annotated where the source has graphs")
+    add("--scene-model", metavar="RUN", help="a motifs run or checkpoint (default: the one in the package)")
+    add("--detector", metavar="NAME|DIR", help="a Hugging Face model (default: facebook/detr-resnet-50)")
+    add("--image-features", choices=get_args(options.Switch), help="default: auto, which is on for annotated photos")
     add("--images", metavar="DIR", help="the photos, if they are not in the source")
     add("--seeds", choices=get_args(options.Seeds), help="where walks start (default: linked)")
     add("--direction", choices=get_args(options.Direction), help="default: auto, which is both if the answers need it")
@@ -44,7 +51,7 @@ def _build_arguments(add: Callable[..., Any]) -> None:
 
 
 def _train_arguments(add: Callable[..., Any]) -> None:
-    add("--model", metavar="NAME", help="hyperqa (default) or ht")
+    add("--model", metavar="NAME", help="hyperqa (default), ht, u-gn, f-gn, motifs or a comparison model")
     add("--preset", metavar="NAME", help="`paper` for the published settings")
     add("--split", choices=get_args(options.Split), help="default: the source's own, else grouped")
     add("--fold", type=int, metavar="N", help="which of the source's folds, or a salt for the other splits")
@@ -91,6 +98,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="the topic, or each person from left to right",
     )
+    add("--choice", dest="choices", action="append", metavar="ANSWER", help="answer with one of these")
     add = command(api.predict, summaries.predictions)
     add("questions_file", metavar="QUESTIONS_FILE")
     add("--out", metavar="FILE", help="also write the answers to a .csv, .tsv, .jsonl or .parquet file")

@@ -12,7 +12,17 @@ from prefect.schedules import Cron
 from prefect.states import Failed
 
 from hyperqa.flows import jobs, summaries
-from hyperqa.tasks.options import DEFAULT_TOLERANCE, Direction, Link, Scenes, Seeds, Split, TrainOptions, Wording
+from hyperqa.tasks.options import (
+    DEFAULT_TOLERANCE,
+    Direction,
+    Link,
+    Scenes,
+    Seeds,
+    Split,
+    Switch,
+    TrainOptions,
+    Wording,
+)
 from hyperqa.warehouse import UserError, Warehouse
 
 
@@ -70,6 +80,9 @@ def build_flow(
     face_model: str | None = None,
     face_threshold: float | None = None,
     scenes: Scenes | None = None,
+    scene_model: str | None = None,
+    detector: str | None = None,
+    image_features: Switch | None = None,
     images: str | None = None,
     seeds: Seeds | None = None,
     direction: Direction | None = None,

@@ -31,8 +31,8 @@ def build_options(store: Warehouse, source: str | Path | None, **chosen: Any) ->
     chosen = {name: value for name, value in chosen.items() if value is not None}
     if "images" in chosen:
         chosen["images"] = absolute(chosen["images"])
-    if Path(chosen.get("face_model", "")).expanduser().is_dir() and "face_model" in chosen:
-        chosen["face_model"] = absolute(chosen["face_model"])
+    for name in chosen.keys() & {"face_model", "scene_model", "detector"}:  # each is a name or a path
+        chosen[name] = absolute(chosen[name]) if Path(chosen[name]).expanduser().exists() else str(chosen[name])
     if source:
         return BuildOptions(str(absolute(source)), **chosen)
     last = store.manifest_or_new().build.get("options", {"source": sample_folder()})

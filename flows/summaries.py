@@ -51,6 +51,14 @@ def build(built: Summary) -> str:
         f"Built {built['source']} into {built['warehouse']}",
         ", ".join(f"{built[name]:,} {name}" for name in ("facts", "entities", "relations", "questions")),
         *(_faces(built["faces"]) if built.get("faces") else []),
+        *(
+            [
+                "Scene graphs ({mode}): {objects:,} objects and {relations:,} relations in {images:,} photos".format(
+                    **built["scenes"]
+                )
+            ]
+            * (built["scenes"]["mode"] != "off")
+        ),
         f"{built['walks']:,} walks of up to {built['hops']} hops from {built['seeds']:,} seeds, "
         + ("in both directions" if built["inverse"] else "forwards"),
     ]
@@ -75,7 +83,7 @@ def build(built: Summary) -> str:
 
 def scores(scored: Summary) -> str:
     heading = (
-        f"Run {scored['run_id']}: {scored['model']}, {scored['split']} split, {scored['questions']:,} test questions"
+        f"Run {scored['run_id']}: {scored['model']}, {scored['split']} split, {scored['questions']:,} in the test part"
     )
     tables = [
         table([{kind: name, "value": f"{value:.1%}"} for name, value in values.items()])
@@ -86,10 +94,10 @@ def scores(scored: Summary) -> str:
 
 
 def answers(asked: Summary) -> str:
-    if not asked["entities"]:
+    if "suggestions" in asked:
         nearest = "".join(f"\n  {name}" for name in asked["suggestions"])
         return f"No entity was linked, so there is no answer. Name one, or pass --entity.{nearest and ' The nearest names:'}{nearest}"
-    lines = [f"Linked: {', '.join(asked['entities'])}"]
+    lines = [f"Linked: {', '.join(asked['entities']) or 'no entity'}"]
     if asked["unsure"]:
         lines.append("The model is unsure." if asked["answers"] else "The model found no answer.")
     chosen = [answer["answer"] for answer in asked["answers"] if answer["in_set"]]

@@ -23,13 +23,19 @@ class Rows:
     def __post_init__(self) -> None:
         self.starts = np.cumsum(self.counts) - self.counts
 
-    def take(self, examples: NDArray) -> tuple[Arrays, NDArray]:
-        """These examples' rows, with `owner` (which of them a row belongs to), and where each one's rows start."""
+    def locate(self, examples: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """These examples' rows: each one's number, which of the examples owns it, and its place in that example."""
         counts = self.counts[examples]
-        first = np.cumsum(counts) - counts
         owner = np.repeat(np.arange(len(examples)), counts)
-        rows = np.arange(len(owner)) + (self.starts[examples] - first)[owner]
-        return {name: column[rows] for name, column in self.columns.items()} | {"owner": owner}, first
+        place = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+        return self.starts[examples][owner] + place, owner, place
+
+    def take(self, examples: NDArray) -> tuple[Arrays, NDArray]:
+        """These examples' rows, with their `owner`, and where each example's rows start."""
+        (rows, owner, _), counts = self.locate(examples), self.counts[examples]
+        return {name: column[rows] for name, column in self.columns.items()} | {"owner": owner}, np.cumsum(
+            counts
+        ) - counts
 
 
 class Examples(ABC):

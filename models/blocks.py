@@ -31,6 +31,23 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
     return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 
+class Dropout(nn.Module):
+    """On a CPU, drawing the mask is most of dropout's cost. This takes eight draws from each random number."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.dropped = round(256 * rate)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.dropped):
+            return x
+        if x.is_cuda:
+            return F.dropout(x, self.dropped / 256)
+        draws = torch.empty(-(-x.numel() // 8), dtype=torch.int64).random_(-(2**63), None).view(torch.uint8)
+        kept = draws[: x.numel()].view(x.shape).clamp_(self.dropped - 1, self.dropped).sub_(self.dropped - 1)
+        return x * kept.to(x.dtype).mul_(256 / (256 - self.dropped))
+
+
 class Block(nn.Module):
     """Pre-norm attention and feed-forward. Given a guide it is guided attention, else self-attention."""
 
@@ -41,7 +58,7 @@ class Block(nn.Module):
         self.query, self.key_value = nn.Linear(width, width), nn.Linear(width, 2 * width)
         self.out = nn.Linear(width, width)
         self.feed = nn.Sequential(nn.Linear(width, expansion * width), nn.ReLU(), nn.Linear(expansion * width, width))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def _heads(self, x: Tensor, grid: Grid, guide: Tensor | None, guide_grid: Grid) -> tuple[Tensor, Tensor, Tensor]:
         normed = self.norm(x)

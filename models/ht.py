@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from hyperqa.models.batching import Arrays, Batch, Examples, Rows, distinct, packed
-from hyperqa.models.blocks import Block, Grid, sinusoids
+from hyperqa.models.blocks import Block, Dropout, Grid, sinusoids
 from hyperqa.models.segments import NEVER, segment_sum
 from hyperqa.models.training import Network
 
@@ -57,13 +57,13 @@ class HypergraphTransformer(Network):
         # What training adds to the pretrained vector of each node that it saw. Row 0 serves all other nodes.
         self.tuning = nn.Embedding.from_pretrained(torch.zeros(tuned_nodes + 1, dimension), freeze=False, padding_idx=0)
         self.question_in, self.knowledge_in = nn.Linear(3 * dimension, width), nn.Linear(arity * dimension, width)
-        self.input_dropout = nn.Dropout(config.input_dropout)
+        self.input_dropout = Dropout(config.input_dropout)
         self.question_guided, self.knowledge_guided = blocks(config.guided_blocks), blocks(config.guided_blocks)
         self.question_self, self.knowledge_self = blocks(config.self_blocks), blocks(config.self_blocks)
         self.question_norm, self.knowledge_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.joint = nn.Linear(2 * width, dimension)
         if config.head == "mlp":
-            self.classifier = nn.Sequential(nn.ReLU(), nn.Dropout(config.dropout), nn.Linear(dimension, answers))
+            self.classifier = nn.Sequential(nn.ReLU(), Dropout(config.dropout), nn.Linear(dimension, answers))
 
     def _nodes(self, batch: Batch, nodes: Tensor) -> Tensor:
         vectors = batch["node_vectors"][nodes] * batch["node_vectors"].shape[1] ** 0.5

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hyperqa.models.batching import Batch
-from hyperqa.models.blocks import Block, Grid
+from hyperqa.models.blocks import Block, Dropout, Grid
 from hyperqa.models.pointer_inputs import MARKS, POSITIONS, TAG_VALUES, PointerShape
 from hyperqa.models.segments import NEVER, log_or_never, pick, segment_logsumexp, segment_sum
 from hyperqa.models.training import Network
@@ -34,9 +34,10 @@ class PointerConfig:
     dropout: float = 0.1
     name_dropout: float = 0.3  # hides the names that are not the topic
     step_dropout: float = 0.3  # hides what was learned of each relation, leaving its name, as for an unseen one
-    # These two fade out over the first half of training. They keep a half-right explanation from hiding the right one.
+    # These fade out during training. They keep a half-right explanation from hiding the right one.
     operator_dropout: float = 0.3
     exploration: float = 0.3
+    operator_floor: float = 0.1
 
 
 class Tags(nn.Module):
@@ -65,7 +66,7 @@ class Pointer(Network):
 
         self.word_in, self.trigram = nn.Linear(shape.dimension, width), nn.Linear(3 * width, width)
         self.marks, self.positions = nn.Embedding(len(MARKS), width), nn.Embedding(POSITIONS, width)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.question_blocks = nn.ModuleList(Block(width, config.heads, 2, 0) for _ in range(config.self_blocks))
         self.tokens = nn.Parameter(0.5 * torch.randn(1 + ROLES * self.hop_tokens, width))
         self.guided_blocks = nn.ModuleList(Block(width, config.heads, 2, 0) for _ in range(config.guided_blocks))
@@ -198,8 +199,18 @@ class Pointer(Network):
     def _dropped(self, batch: Batch, early: float) -> Tensor:
         """Hide whole operators at random, though never plain walks, and most often those that compare nothing."""
         family, owner = batch["candidate_family"], batch["candidate_owner"]
-        luck = torch.rand(len(batch["gold_word"]), self.shape.operators, device=owner.device)[owner, family]
+        if not early:
+            return torch.zeros_like(family, dtype=torch.bool)
+        luck = torch.rand(len(batch["gold_word"]), self.shape.families, device=owner.device)[owner, family]
         return (family > 0) & (luck < self.config.operator_dropout * early * (1 + 3 * batch["candidate_suspect"]))
+
+    def _neglect(self, batch: Batch, scores: Tensor, hidden: Tensor) -> Tensor:
+        """Minus the mean log-probability of a question's operators. One that fell to nothing could never win back."""
+        questions, count = len(batch["gold_word"]), self.shape.families
+        family = batch["candidate_owner"] * count + batch["candidate_family"]
+        totals = segment_logsumexp(scores, family, questions * count).view(questions, count)
+        offered = segment_sum((~hidden).float(), family, questions * count).view(questions, count) > 0
+        return -(totals * offered).sum(1) / offered.sum(1).clamp(min=1)
 
     def _wordings(self, batch: Batch, summary: Tensor) -> Tensor:
         """How each distinct (reading, outcome) is worded: [pairs, outputs]."""
@@ -225,8 +236,8 @@ class Pointer(Network):
             batch["candidate_lifted"], total - sizes.log(), 0
         )
         early = max(0.0, 1 - 2 * self.progress)
-        if self.training and early:
-            scores = scores - 30 * self._dropped(batch, early)
+        hidden = self._dropped(batch, early * self.training)
+        scores = scores - 30 * hidden
         scores = scores - segment_logsumexp(scores, owner, questions).index_select(0, owner)  # [C]
 
         wordings, wording = self._wordings(batch, summary), batch["candidate_wording"]
@@ -247,6 +258,8 @@ class Pointer(Network):
         chances = scores.clamp(min=-60).exp()
         doubt = -segment_sum(chances * scores.clamp(min=-60), owner, questions)
         loss = membership - likelihood - self.config.exploration * early * doubt
+        if self.training:
+            loss = loss + self.config.operator_floor * (1 - self.progress) ** 2 * self._neglect(batch, scores, hidden)
         return {
             "loss": loss * (likelihood > NEVER / 2),
             "hit": 1

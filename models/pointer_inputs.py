@@ -26,7 +26,8 @@ class PointerShape:
     dimension: int
     hops: int
     steps: int
-    operators: int
+    families: int  # operators as such
+    operators: int  # each with what it measures and over whom
     link_tags: int
     link_features: int
     tail_features: int

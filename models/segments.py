@@ -24,3 +24,14 @@ def pick(table: Tensor, row: Tensor, column: Tensor) -> Tensor:
 
 def log_or_never(probability: Tensor) -> Tensor:
     return torch.where(probability > 0, probability.clamp(min=1e-30).log(), NEVER)
+
+
+def segment_mean(values: Tensor, segment: Tensor, count: int) -> Tensor:
+    sizes = segment_sum(torch.ones(len(segment), device=values.device), segment, count).clamp(min=1)
+    return segment_sum(values, segment, count) / sizes.view(-1, *[1] * (values.dim() - 1)).to(values.dtype)
+
+
+def segment_max(values: Tensor, segment: Tensor, count: int) -> Tensor:
+    """Never below zero, which an empty segment gives."""
+    index = segment.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+    return values.new_zeros(count, *values.shape[1:]).scatter_reduce(0, index, values, "amax")

@@ -22,7 +22,7 @@ class Schedule:
     batch_size: int
     learning_rate: float
     weight_decay: float = 0.0
-    one_cycle: bool = True  # else the rate is constant
+    shape: str = "one-cycle"  # or "constant", or "plateau": a tenth of the rate whenever validation falls
     pool: int = 8  # batches that are sorted by size together
     half_precision: bool = False  # bfloat16, where the processor has it
 
@@ -47,7 +47,7 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def _precision(device: torch.device, half: bool) -> AbstractContextManager[object]:
+def precision(device: torch.device, half: bool) -> AbstractContextManager[object]:
     native = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
     return torch.autocast(device.type, torch.bfloat16, enabled=half and native)
 
@@ -60,7 +60,7 @@ def infer(
     if network.training:
         network.eval()
     for chosen, batch in Loader(examples, batch_size, device).batches():
-        with torch.inference_mode(), _precision(device, half):
+        with torch.inference_mode(), precision(device, half):
             output = network(batch)
         yield chosen, output
 
@@ -94,8 +94,8 @@ def fit(
         for _, batch in loader.batches(rng, schedule.pool):
             network.progress = step / steps
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                group["lr"] = rate * (_one_cycle(network.progress) if schedule.one_cycle else 1)
-            with _precision(device, schedule.half_precision):
+                group["lr"] = rate * (_one_cycle(network.progress) if schedule.shape == "one-cycle" else 1)
+            with precision(device, schedule.half_precision):
                 loss = network(batch)["loss"].sum()
             optimizer.zero_grad()
             (loss / schedule.batch_size).backward()
@@ -108,6 +108,8 @@ def fit(
         if validation:
             outputs = infer(network, validation, half=schedule.half_precision)
             score = float(sum(output["hit"].sum() for _, output in outputs)) / len(validation)
+            if schedule.shape == "plateau" and history and score < (history[-1].validation or 0):
+                rates = [rate / 10 for rate in rates]
             if score >= best:
                 best, best_state = score, copy.deepcopy(network.state_dict())
         history.append(Epoch(epoch, float(total) / len(train), score, time.perf_counter() - started))

@@ -1,16 +1,15 @@
 """Answering new questions with a loaded model."""
 
 import re
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from hyperqa.tasks.checkpoint import find_checkpoint, load_checkpoint
-from hyperqa.tasks.faces.stages import Recogniser
+from hyperqa.tasks.checkpoint import load_checkpoint
 from hyperqa.tasks.family import Asked
 from hyperqa.tasks.linking import link_questions
+from hyperqa.tasks.new_photos import Photos
 from hyperqa.tasks.readers.source import Source
 from hyperqa.tasks.runs import append_tables, open_knowledge
 from hyperqa.tasks.scoring import best_answers, new_id, ranked_answers
@@ -29,8 +28,10 @@ class Answerer:
 
     def __init__(self, store: Warehouse, run: str | None = None) -> None:
         self.store, self.manifest = store, store.manifest()
-        self.checkpoint = load_checkpoint(find_checkpoint(store, run))
+        self.checkpoint = load_checkpoint(store.checkpoint_folder(run))
+        self.checkpoint.answering_family()
         self.knowledge = open_knowledge(store, self.manifest)
+        self._photos = Photos(self.knowledge, self.manifest)
 
     def _unbracketed(self, text: str) -> tuple[str, list[str]]:
         """Square brackets around a name make it the link."""
@@ -49,68 +50,45 @@ class Answerer:
         as_people = self.checkpoint.settings["pictured"] and not all(names.locate(code, text) for code in resolved)
         return ([], resolved) if as_people else (entities, [])
 
-    @cached_property
-    def _recogniser(self) -> Recogniser:
-        return Recogniser(self.knowledge, self.manifest)
-
-    def _photos(self, images: list[str], *folders: Path) -> tuple[pl.DataFrame, pl.DataFrame, dict[str, str]]:
-        """The places and objects of some photos, and the reason for each one that cannot be used.
-
-        A file in one of the folders is looked at anew, even if a photo of the warehouse has its name.
-        """
-        knowledge, options = self.knowledge, self.manifest.build["options"]
-        tables = ("photos", "places", "faces", "scene_objects")
-        stored = {image for table in tables for image in knowledge[table].filter(col("image").is_in(images))["image"]}
-        files = {image: folder / image for image in images for folder in folders if (folder / image).is_file()}
-        own = Path(options["images"] or options["source"])
-        files = {
-            image: path for image, path in files.items() if not (image in stored and path.resolve().is_relative_to(own))
-        }
-        problems = dict.fromkeys(
-            set(images) - stored - files.keys(), "there is no such file, and no such photo in the warehouse"
-        )
-        places, objects = (
-            knowledge[table].filter(col("image").is_in(stored - files.keys())) for table in ("places", "scene_objects")
-        )
-        if files:
-            recognised, unreadable = self._recogniser.places(files)
-            places, problems = pl.concat([places, recognised]), problems | unreadable
-        return places, objects, problems
-
-    def ask(self, question: str, image: str | Path | None = None, entities: list[str] | None = None) -> dict[str, Any]:
+    def ask(
+        self,
+        question: str,
+        image: str | Path | None = None,
+        entities: list[str] | None = None,
+        choices: list[str] | None = None,
+    ) -> dict[str, Any]:
         """Ranked answers with their evidence or, if nothing links, the nearest names."""
         source, (text, bracketed) = Source(), self._unbracketed(clean(question))
         given, people = self._given(text, [clean(name) for name in entities or []])
-        source.add_question("question", None, "1", text, entities=[*bracketed, *given], image="photo")
+        name = str(image or "photo") if image or people else None
+        source.add_question(
+            "question",
+            None,
+            "1",
+            text,
+            entities=[*bracketed, *given],
+            choices=[clean(choice) for choice in choices or []],
+        )
         if source.rejects:
             raise UserError(f"{source.rejects[0][2].capitalize()}.")
-        places, objects = conform("places"), conform("scene_objects")
-        if image and not people:
-            places, objects, problems = self._photos([str(image)], Path())
-            if problems:
-                raise UserError(f"--image {image}: {problems[str(image)]}.")
+        knowledge, problems = self._photos.look([str(image)], Path()) if image else (self.knowledge, {})
+        if problems:
+            raise UserError(f"--image {image}: {problems[str(image)]}.")
+        places = knowledge["places"] if image else conform("places")
         if people:
-            count = len(people)
-            places = conform(
-                "places",
-                pl.DataFrame(
-                    {
-                        "entity": people,
-                        "position": range(1, count + 1),
-                        "out_of": count,
-                        "source": "photo",
-                        "score": 1.0,
-                    }
-                ),
-            )
-        questions = source.question_table()
-        links = link_questions(
-            self.knowledge, questions, *(frame.with_columns(image=pl.lit("photo")) for frame in (places, objects))
-        )
-        result: dict[str, Any] = {"question": text, "run_id": self.checkpoint.run_id, "entities": [], "answers": []}
-        if links.is_empty():
-            return result | {"unsure": True, "suggestions": self.knowledge.names.nearest(text)}
-        answers = ranked_answers(self.checkpoint, self.knowledge, Asked(questions, links))
+            placed = {"entity": people, "position": range(1, len(people) + 1), "out_of": len(people)}
+            places = conform("places", pl.DataFrame(placed | {"image": name, "source": "photo", "score": 1.0}))
+        questions = source.question_table().with_columns(image=pl.lit(name, pl.String))
+        links = link_questions(knowledge, questions, places, knowledge["scene_objects"])
+        answers = ranked_answers(self.checkpoint, knowledge, Asked(questions, links))
+        result: dict[str, Any] = {"question": text, "run_id": self.checkpoint.run_id}
+        if links.is_empty() and answers.is_empty():
+            return result | {
+                "entities": [],
+                "answers": [],
+                "unsure": True,
+                "suggestions": self.knowledge.names.nearest(text),
+            }
         linked = (
             self.knowledge["entities"][links["entity"]]
             .select("entity", "name")
@@ -136,13 +114,13 @@ class Answerer:
             row["text"], bracketed = self._unbracketed(row["text"])
             row["entities"] += bracketed
         questions = source.question_table()
-        places, objects, problems = self._photos(
+        knowledge, problems = self._photos.look(
             questions["image"].drop_nulls().unique().to_list(), file.parent, file.parent / "images"
         )
         source.rejects += [(image, None, f"{image}: {reason}") for image, reason in sorted(problems.items())]
-        asked = Asked(questions, link_questions(self.knowledge, questions, places, objects))
+        asked = Asked(questions, link_questions(knowledge, questions, knowledge["places"], knowledge["scene_objects"]))
         evaluation_id = new_id()
-        rows = best_answers(asked, ranked_answers(self.checkpoint, self.knowledge, asked)).with_columns(
+        rows = best_answers(asked, ranked_answers(self.checkpoint, knowledge, asked)).with_columns(
             run_id=pl.lit(self.checkpoint.run_id), evaluation_id=pl.lit(evaluation_id), part=pl.lit("predict")
         )
         with self.store.writing():

@@ -13,7 +13,19 @@ from hyperqa.warehouse.schemas import RUN_TABLES, SCHEMAS
 from hyperqa.warehouse.store import digest_of
 
 Executor = Callable[[Stage, Build, list[Result]], Result]
-_SCORED_ON = ("entities", "relations", "facts", "questions", "links", "scene_objects", "scene_relations")
+_SCORED_ON = (
+    "entities",
+    "relations",
+    "facts",
+    "questions",
+    "links",
+    "scene_objects",
+    "scene_relations",
+    "annotated_objects",
+    "annotated_relations",
+    "detections",
+    "image_features",
+)
 
 
 def run_build(store: Warehouse, options: BuildOptions, executor: Executor = execute) -> dict[str, Any]:
@@ -25,11 +37,8 @@ def run_build(store: Warehouse, options: BuildOptions, executor: Executor = exec
             done[stage.name] = executor(stage, build, [done[name] for name in stage.after])
         results = list(done.values())
         tables = merged_tables(results)
-        figures: dict[str, Any] = {}
-        for result in results:
-            figures |= result.output.figures | {
-                "rejects": figures.get("rejects", 0) + result.output.figures.get("rejects", 0)
-            }
+        figures: dict[str, Any] = {name: value for result in results for name, value in result.output.figures.items()}
+        figures["rejects"] = len(store.read(tables["rejects"]))
 
         previous = store.manifest_or_new()
         private = [file for table in tables.keys() - SCHEMAS.keys() for file in tables[table]]

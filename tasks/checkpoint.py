@@ -14,9 +14,9 @@ from safetensors import SafetensorError
 
 from hyperqa.models.training import Network, best_device
 from hyperqa.tasks.catalog import model_named
-from hyperqa.tasks.family import Family
+from hyperqa.tasks.family import Family, Recipe
 from hyperqa.tasks.vectors import WordTable, default_vectors
-from hyperqa.warehouse import UserError, Warehouse
+from hyperqa.warehouse import UserError
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS = "checkpoint.json", "weights.safetensors"
@@ -26,11 +26,18 @@ DESCRIPTION, WEIGHTS = "checkpoint.json", "weights.safetensors"
 class Checkpoint:
     run_id: str
     settings: dict[str, Any]  # model, split, fold, wording, seed, schedule and so on
-    family: Family
+    family: Recipe
     network: Network
     learned_from: NDArray[np.int64]  # fingerprints of the training and validation questions
     answer_counts: dict[str, int]  # how often training saw each answer
     calibration: tuple[float, float] = (1.0, 0.0)
+
+    def answering_family(self) -> Family:
+        if not isinstance(self.family, Family):
+            raise UserError(
+                f"Run {self.run_id} makes scene graphs and answers no questions. Choose another with --run."
+            )
+        return self.family
 
     def files(self) -> dict[str, bytes]:
         tensors = {f"network.{name}": tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}
@@ -78,21 +85,3 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         raise UserError(
             f"The checkpoint in {folder} is damaged ({error}). Restore it, or run `hyperqa train` again."
         ) from error
-
-
-def find_checkpoint(store: Warehouse, run: str | None) -> Path:
-    """The folder of a run of this warehouse (by default the latest), or of a checkpoint anywhere."""
-    runs = store.manifest().runs
-    if run is None and not runs:
-        raise UserError(
-            f"{store.root} has no trained model. Run `hyperqa train`, or pass --run with a checkpoint's folder."
-        )
-    if run is None or run in runs:
-        return store.root / "runs" / (run or runs[-1])
-    path = Path(run).expanduser()
-    folder = path.parent if path.name in (DESCRIPTION, WEIGHTS) else path
-    if not (folder / DESCRIPTION).is_file():
-        raise UserError(
-            f"{run!r} is neither a run nor a checkpoint's folder. The latest runs: {', '.join(runs[-5:]) or 'none'}."
-        )
-    return folder

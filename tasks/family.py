@@ -53,7 +53,9 @@ class Asked:
         ).drop("key", "offered")
 
     def without_answers(self) -> Self:
-        return type(self)(self.questions.with_columns(pl.col("answers", "gold_relations").list.head(0)), self.links)
+        return type(self)(
+            self.questions.with_columns(pl.col("answers", "decoys", "gold_relations").list.head(0)), self.links
+        )
 
 
 def rows_of(frame: pl.DataFrame, count: int, **columns: np.ndarray) -> Rows:
@@ -61,23 +63,32 @@ def rows_of(frame: pl.DataFrame, count: int, **columns: np.ndarray) -> Rows:
     return Rows(np.bincount(frame["question"].to_numpy(), minlength=count), columns)
 
 
-class Family(ABC):
-    """A model's settings and vocabulary, both plain JSON, with the code that feeds and reads its network."""
+class Recipe(ABC):
+    """A model's settings and vocabulary, both plain JSON, from which its network is made."""
 
     def __init__(self, config: dict[str, Any], vocabulary: dict[str, Any], vectors: Vectors) -> None:
         self.config, self.vocabulary, self.vectors = config, vocabulary, vectors
+
+    @abstractmethod
+    def schedule(self, examples: int) -> Schedule:
+        """The default for this many training examples."""
+
+    @abstractmethod
+    def network(self) -> Network: ...
+
+
+class Family(Recipe):
+    """A recipe for answering questions, with the code that feeds and reads its network."""
+
+    @classmethod
+    def answerable(cls, knowledge: Knowledge, asked: Asked) -> pl.Expr:
+        """A question with nothing to go on gets no answer."""
+        return pl.col("question").is_in(asked.links["question"].implode())
 
     @classmethod
     @abstractmethod
     def learn(cls, config: dict[str, Any], knowledge: Knowledge, train: Asked, hops: int, vectors: Vectors) -> Self:
         """Take the vocabulary from the training part."""
-
-    @abstractmethod
-    def schedule(self, questions: int) -> Schedule:
-        """The default for this many training questions."""
-
-    @abstractmethod
-    def network(self) -> Network: ...
 
     @abstractmethod
     def examples(self, knowledge: Knowledge, asked: Asked, *, training: bool) -> Examples: ...

@@ -10,7 +10,6 @@ from hyperqa.models.batching import Examples
 from hyperqa.models.ht import HypergraphConfig, HypergraphExamples, HypergraphTransformer
 from hyperqa.models.training import Network, Schedule, infer
 from hyperqa.tasks.family import ALTERNATIVES, ANSWERS, Asked, Family, rows_of
-from hyperqa.tasks.graph import spread
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.linking import PICTURED
 from hyperqa.tasks.survey import needs_inverse
@@ -104,10 +103,8 @@ class HypergraphFamily(Family):
         vocabulary["nodes"] = sorted(seen - {""})
         return family
 
-    def schedule(self, questions: int) -> Schedule:
-        return Schedule(
-            int(np.clip(round(60_000 / questions), 3, 40)), 64, 5e-4, weight_decay=0.01, half_precision=True
-        )
+    def schedule(self, examples: int) -> Schedule:
+        return Schedule(int(np.clip(round(60_000 / examples), 3, 40)), 64, 5e-4, weight_decay=0.01, half_precision=True)
 
     def network(self) -> Network:
         known = self.vocabulary
@@ -118,7 +115,7 @@ class HypergraphFamily(Family):
         walked = (self.vocabulary["hops"], self.vocabulary["inverse"], self.config["max_knowledge"])
         return question_hyperedges(asked, self.config["max_question"]), knowledge_hyperedges(knowledge, asked, *walked)
 
-    def _encode(self, asked: Asked, sides: tuple[pl.DataFrame, pl.DataFrame]) -> Examples:
+    def _encode(self, asked: Asked, sides: tuple[pl.DataFrame, pl.DataFrame]) -> HypergraphExamples:
         answers = pl.Series(self.vocabulary["answers"], dtype=pl.String)
         texts = (
             pl.concat([_node_texts(*sides), answers if self.config["head"] == "similarity" else answers.clear()])
@@ -148,10 +145,10 @@ class HypergraphFamily(Family):
 
     def answer(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
         sides, answers = self._sides(knowledge, asked), pl.Series(self.vocabulary["answers"])
-        counts = np.bincount(sides[1]["question"].to_numpy())
+        examples = self._encode(asked, sides)
         depth = 200 if (asked.questions["choices"].list.len() > 0).any() else ALTERNATIVES
-        attention, ranked = np.zeros(counts.sum()), []
-        for chosen, output in infer(network, self._encode(asked, sides)):
+        attention, ranked = np.zeros(len(sides[1])), []
+        for chosen, output in infer(network, examples):
             top = output["scores"].topk(min(depth, len(answers)))
             ranked.append(pl.DataFrame({
                 "question": np.repeat(chosen, top.indices.shape[1]).astype(np.int32),
@@ -159,8 +156,8 @@ class HypergraphFamily(Family):
                 "probability": top.values.exp().flatten().double().cpu().numpy(),
             }))  # fmt: skip
             if "attention" in output:
-                owner, row = spread((np.cumsum(counts) - counts)[chosen], counts[chosen])
-                attention[row] = output["attention"].cpu().numpy()[owner, row - row[np.searchsorted(owner, owner)]]
+                rows, owner, place = examples.sides["knowledge"].locate(chosen)
+                attention[rows] = output["attention"].cpu().numpy()[owner, place]
         # This model does not point, so its evidence is the most attended walk that ends in its answer.
         chain = pl.concat_list(pl.exclude("question")).list.filter(pl.element() != "")
         walks = (

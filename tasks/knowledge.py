@@ -1,6 +1,9 @@
 """One commit's tables, with the indexes that stages and models build over them."""
 
-from functools import cached_property
+from collections.abc import Callable
+from copy import copy
+from functools import wraps
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,35 +24,65 @@ def keyed(texts: pl.Series) -> pl.Series:
     return texts.replace_strict(distinct, keys, default=None, return_dtype=pl.String)
 
 
+Index = TypeVar("Index")
+
+
+def _once(make: Callable[["Knowledge"], Index]) -> Callable[["Knowledge"], Index]:
+    """Like `cached_property`, but shared with the copies that `replacing` makes."""
+
+    @wraps(make)
+    def get(knowledge: "Knowledge") -> Index:
+        if make.__name__ not in knowledge._indexes:
+            knowledge._indexes[make.__name__] = make(knowledge)
+        return knowledge._indexes[make.__name__]
+
+    return get
+
+
 class Knowledge:
     """Everything is read or built on first use."""
 
     def __init__(self, store: Warehouse, files: dict[str, list[str]], walked: tuple[int, bool] | None = None) -> None:
         self.store, self.files, self._walked = store, files, walked
         self._tables: dict[str, pl.DataFrame] = {}
+        self._replaced: dict[str, pl.DataFrame] = {}
+        self._indexes: dict[str, Any] = {}
 
     def __getitem__(self, table: str) -> pl.DataFrame:
+        if table in self._replaced:
+            return self._replaced[table]
         if table not in self._tables:
             self._tables[table] = self.store.read(self.files[table])
         return self._tables[table]
 
-    @cached_property
+    def replacing(self, **tables: pl.DataFrame) -> "Knowledge":
+        """The same knowledge base, and its indexes, with other photos."""
+        other = copy(self)
+        other._replaced = self._replaced | tables
+        return other
+
+    @property
+    @_once
     def graph(self) -> Graph:
         return Graph(self["facts"], self["relations"]["relation"].to_list(), len(self["entities"]))
 
-    @cached_property
+    @property
+    @_once
     def names(self) -> Names:
         return Names(self["entities"], self.graph.in_degree)
 
-    @cached_property
+    @property
+    @_once
     def words(self) -> WordIndex:
         return WordIndex(self["entities"])
 
-    @cached_property
+    @property
+    @_once
     def values(self) -> pl.DataFrame:
         return typed_values(self["facts"], self["entities"])
 
-    @cached_property
+    @property
+    @_once
     def _spellings(self) -> pl.DataFrame:
         entities = self["entities"]
         spellings = pl.concat(

@@ -172,9 +172,8 @@ class Names:
 
 
 def _holds(text: str, outer: Mention, inner: Mention) -> bool:
-    """Whether one mention hides another. A possessive is not a longer name: "Obama's" means Obama, not "Obamas"."""
-    if outer.start == inner.start and outer.score < EXACT and text[inner.end : outer.end] in ("'s", "’s"):
+    """Whether one mention hides another. A loose match must add a real word: "the Eclipse's" means Eclipse."""
+    if inner.start < outer.start or outer.end < inner.end or (outer.start, outer.end) == (inner.start, inner.end):
         return False
-    return (
-        outer.start <= inner.start and inner.end <= outer.end and (outer.start, outer.end) != (inner.start, inner.end)
-    )
+    added = name_key(f"{text[outer.start : inner.start]} {text[inner.end : outer.end]}").split()
+    return outer.score >= inner.score or not FUNCTION_WORDS.issuperset(added)

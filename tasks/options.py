@@ -6,7 +6,8 @@ from typing import Any, Literal, get_args
 from hyperqa.warehouse import UserError
 
 Link = Literal["annotated", "faces"]
-Scenes = Literal["annotated", "off"]
+Scenes = Literal["annotated", "detect", "off"]
+Switch = Literal["auto", "on", "off"]
 Seeds = Literal["linked", "all"]
 Direction = Literal["auto", "forward", "both"]
 Split = Literal["official", "grouped", "random"]
@@ -35,13 +36,22 @@ class BuildOptions:
     face_model: str = "buffalo_l"
     face_threshold: float | None = None
     scenes: Scenes | None = None
+    scene_model: str | None = None
+    detector: str = "facebook/detr-resnet-50"
+    image_features: Switch = "auto"
     images: str | None = None
     seeds: Seeds = "linked"
     direction: Direction = "auto"
     max_walks: int = DEFAULT_MAX_WALKS
 
     def __post_init__(self) -> None:
-        for option, choices in {"link": Link, "scenes": Scenes, "seeds": Seeds, "direction": Direction}.items():
+        for option, choices in {
+            "link": Link,
+            "scenes": Scenes,
+            "seeds": Seeds,
+            "direction": Direction,
+            "image_features": Switch,
+        }.items():
             check_choice(option, getattr(self, option), choices)
         if self.hops is not None and not 1 <= self.hops <= 6:
             raise UserError("--hops must be between 1 and 6.")

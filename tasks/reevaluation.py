@@ -9,6 +9,7 @@ from hyperqa.tasks.runs import PINNED, evaluate_run
 from hyperqa.tasks.splits import NothingToScore
 from hyperqa.warehouse import Warehouse
 
+HEADLINES = ("accuracy", "predcls_recall@50")  # a run has one of them
 MOST_FLIPS = 200
 col = pl.col
 
@@ -63,14 +64,20 @@ def _flips(store: Warehouse, before: dict[str, Any], after: dict[str, Any]) -> l
 def rescore(store: Warehouse, run_id: str, tolerance: float) -> dict[str, Any]:
     """Score one run, unless it has been scored on this data. Its `status` is skipped, unscorable, held or dropped."""
     manifest = store.manifest()
-    scores = store.read(manifest.tables["metrics"]).filter(col("category").is_null(), run_id=run_id, metric="accuracy")
+    scores = store.read(manifest.tables["metrics"]).filter(
+        col("category").is_null(), col("metric").is_in(HEADLINES), run_id=run_id
+    )
     if manifest.build["data_version"] in scores["data_version"]:
         return {"run_id": run_id, "status": "skipped"}
     try:
         after = evaluate_run(store, run_id)
     except NothingToScore as reason:
         return {"run_id": run_id, "status": "unscorable", "reason": str(reason)}
-    outcome = {"run_id": run_id, "status": "held", "accuracy": after["metrics"]["accuracy"]}
+    outcome = {
+        "run_id": run_id,
+        "status": "held",
+        "accuracy": next(after["metrics"][name] for name in HEADLINES if name in after["metrics"]),
+    }
     if scores.is_empty():
         return outcome
     before = scores.row(-1, named=True)

@@ -9,21 +9,27 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 import torch
+from numpy.typing import NDArray
 
+from hyperqa.models.batching import Examples
 from hyperqa.models.training import Epoch, fit
 from hyperqa.tasks.calibration import fit_calibration
 from hyperqa.tasks.catalog import model_named, settings_for
-from hyperqa.tasks.checkpoint import Checkpoint, find_checkpoint, load_checkpoint
-from hyperqa.tasks.family import Asked
+from hyperqa.tasks.checkpoint import Checkpoint, load_checkpoint
+from hyperqa.tasks.family import Asked, Recipe
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.linking import PICTURED, annotated_places, link_questions
 from hyperqa.tasks.options import TrainOptions
-from hyperqa.tasks.scoring import Evaluation, evaluate_part, linked, marked, new_id, now, ranked_answers
+from hyperqa.tasks.scenes.family import MotifsFamily
+from hyperqa.tasks.scenes.learning import annotated, image_fingerprints, image_parts, score_scenes
+from hyperqa.tasks.scoring import Evaluation, evaluate_part, marked, new_id, now, ranked_answers
 from hyperqa.tasks.splits import NothingToScore, default_split, labelled_questions
-from hyperqa.tasks.vectors import default_vectors, read_vectors
+from hyperqa.tasks.vectors import Vectors, default_vectors, read_vectors
 from hyperqa.warehouse import UserError, Warehouse
+from hyperqa.warehouse.schemas import conform
 from hyperqa.warehouse.store import Manifest
 
 CALIBRATION_QUESTIONS = 3000
@@ -60,36 +66,106 @@ def _evaluate(checkpoint: Checkpoint, knowledge: Knowledge, test: Asked) -> Eval
     return evaluation
 
 
-def _fit(
+def _trained(
+    family: Recipe,
+    examples: tuple[Examples, Examples | None],
+    settings: dict[str, Any],
+    options: TrainOptions,
+    build: dict[str, Any],
+    learned_from: NDArray,
+    on_step: OnStep,
+) -> tuple[Checkpoint, list[Epoch]]:
+    schedule = replace(family.schedule(len(examples[0])), **settings["schedule"])
+    torch.manual_seed(options.seed)
+    network = family.network()
+    history = fit(network, *examples, schedule, options.seed, on_step)
+    recorded = asdict(options) | {"schedule": asdict(schedule), "hops": build["hops"], "data": build["label"]}
+    recorded["vectors"] = options.vectors and Path(options.vectors).name
+    return Checkpoint(new_id(), recorded, family, network, np.unique(learned_from), {}), history
+
+
+def _chosen(options: TrainOptions, build: dict[str, Any]) -> tuple[dict[str, dict[str, Any]], Vectors]:
+    changes = options.settings | ({"epochs": options.epochs} if options.epochs else {})
+    settings = settings_for(options.model, options.preset, build["label"], build["hops"], changes)
+    return settings, read_vectors(Path(options.vectors)) if options.vectors else default_vectors()
+
+
+def _fit_questions(
     knowledge: Knowledge, asked: Asked, options: TrainOptions, build: dict[str, Any], on_step: OnStep
 ) -> tuple[Checkpoint, list[Epoch]]:
-    train, validation = (asked.filter((col("part") == part) & linked(asked)) for part in ("train", "val"))
+    kind = model_named(options.model).family
+    train, validation = (
+        asked.filter((col("part") == part) & kind.answerable(knowledge, asked)) for part in ("train", "val")
+    )
     if not train:
         raise UserError(
             f"None of the {len(asked)} questions with answers is both in the training part and linked to an entity. "
             "See the `questions` and `links` views."
         )
-    changes = options.settings | ({"epochs": options.epochs} if options.epochs else {})
-    settings = settings_for(options.model, options.preset, build["label"], build["hops"], changes)
-    vectors = read_vectors(Path(options.vectors)) if options.vectors else default_vectors()
-    family = model_named(options.model).family.learn(settings["config"], knowledge, train, build["hops"], vectors)
-    schedule = replace(family.schedule(len(train)), **settings["schedule"])
-    torch.manual_seed(options.seed)
-    network = family.network()
+    settings, vectors = _chosen(options, build)
+    family = kind.learn(settings["config"], knowledge, train, build["hops"], vectors)
     held_out = family.examples(knowledge, validation, training=False) if validation else None
-    history = fit(network, family.examples(knowledge, train, training=True), held_out, schedule, options.seed, on_step)
-
-    recorded = asdict(options) | {"schedule": asdict(schedule), "hops": build["hops"], "data": build["label"]}
-    recorded["vectors"] = options.vectors and Path(options.vectors).name
-    recorded["pictured"] = bool(train.links["source"].is_in(PICTURED).any())
-    learned_from = asked.questions.filter(col("part") != "test")["fingerprint"].unique().sort().to_numpy()
-    counts = dict(Counter(train.questions["answers"].explode().to_list()))
-    checkpoint = Checkpoint(new_id(), recorded, family, network, learned_from, counts)
+    learned_from = asked.questions.filter(col("part") != "test")["fingerprint"].to_numpy()
+    checkpoint, history = _trained(
+        family,
+        (family.examples(knowledge, train, training=True), held_out),
+        settings,
+        options,
+        build,
+        learned_from,
+        on_step,
+    )
+    checkpoint.settings["pictured"] = bool(train.links["source"].is_in(PICTURED).any())
+    checkpoint.answer_counts = dict(Counter(train.questions["answers"].explode().to_list()))
     if validation:
         sample = validation.filter(col("question") % -(-len(validation) // CALIBRATION_QUESTIONS) == 0)
         answers = marked(knowledge, sample, ranked_answers(checkpoint, knowledge, sample)).filter(col("rank") < 3)
         checkpoint.calibration = fit_calibration(answers["probability"].to_numpy(), answers["correct"].to_numpy())
     return checkpoint, history
+
+
+def _fit_scenes(
+    knowledge: Knowledge, parts: pl.DataFrame, options: TrainOptions, build: dict[str, Any], on_step: OnStep
+) -> tuple[Checkpoint, list[Epoch]]:
+    train, validation = (annotated(knowledge).only(parts.filter(part=part)["image"]) for part in ("train", "val"))
+    if train.objects.is_empty():
+        raise UserError(f"None of the {len(parts)} annotated scene graphs is in the training part.")
+    settings, vectors = _chosen(options, build)
+    family = model_named(options.model).family.learn(settings["config"], knowledge, train, vectors)
+    examples = (
+        family.examples(knowledge, train),
+        family.examples(knowledge, validation, hide_labels=True) if len(validation.objects) else None,
+    )
+    return _trained(
+        family,
+        examples,
+        settings,
+        options,
+        build,
+        image_fingerprints(parts.filter(col("part") != "test")["image"]),
+        on_step,
+    )
+
+
+def _scene_evaluation(checkpoint: Checkpoint, knowledge: Knowledge, parts: pl.DataFrame) -> Evaluation:
+    return Evaluation(conform("predictions"), score_scenes(checkpoint, knowledge, parts))
+
+
+def _learn(
+    knowledge: Knowledge, options: TrainOptions, build: dict[str, Any], on_step: OnStep
+) -> tuple[Checkpoint, list[Epoch], Evaluation]:
+    if issubclass(model_named(options.model).family, MotifsFamily):
+        split, parts = image_parts(knowledge, options.split, options.fold)
+        checkpoint, history = _fit_scenes(knowledge, parts, replace(options, split=split), build, on_step)  # type: ignore[arg-type]
+        return checkpoint, history, _scene_evaluation(checkpoint, knowledge, parts)
+    if not (knowledge["questions"]["answers"].list.len() > 0).any():
+        raise UserError(
+            "This warehouse has no questions with answers to learn from. Add a questions file and build again."
+        )
+    split = options.split or default_split(knowledge["questions"])
+    asked = labelled_questions(knowledge, split, options.fold, options.wording)
+    checkpoint, history = _fit_questions(knowledge, asked, replace(options, split=split), build, on_step)  # type: ignore[arg-type]
+    return checkpoint, history, _evaluate(checkpoint, knowledge, _test_part(checkpoint, asked))
 
 
 def append_tables(store: Warehouse, manifest: Manifest, **frames: pl.DataFrame) -> None:
@@ -141,20 +217,10 @@ def _record(
 def train_run(store: Warehouse, options: TrainOptions, on_step: OnStep = lambda *_: None) -> dict[str, Any]:
     """Train on the latest commit, score the test part, and commit both. The lock is held only for that commit."""
     started, manifest = time.perf_counter(), store.manifest()
-    model_named(options.model)
-    knowledge = open_knowledge(store, manifest)
-    if not (knowledge["questions"]["answers"].list.len() > 0).any():
-        raise UserError(
-            "This warehouse has no questions with answers to learn from. Add a questions file and build again."
-        )
-    options = replace(options, split=options.split or default_split(knowledge["questions"]))  # type: ignore[arg-type]
-    asked = labelled_questions(knowledge, str(options.split), options.fold, options.wording)
-    checkpoint, history = _fit(knowledge, asked, options, manifest.build, on_step)
-    test = _test_part(checkpoint, asked)
-    if not test:
+    checkpoint, history, evaluation = _learn(open_knowledge(store, manifest), options, manifest.build, on_step)
+    if evaluation.metrics.is_empty():
         log.warning("The test part is empty, so this run has no score.")
-    evaluation = _evaluate(checkpoint, knowledge, test)
-    row = {name: getattr(options, name) for name in ("model", "split", "fold", "seed", "wording")}
+    row = {name: checkpoint.settings[name] for name in ("model", "split", "fold", "seed", "wording")}
     row |= {
         "settings": json.dumps(checkpoint.settings | {"config": checkpoint.family.config}),
         "seconds": time.perf_counter() - started,
@@ -172,11 +238,16 @@ def train_run(store: Warehouse, options: TrainOptions, on_step: OnStep = lambda 
 def evaluate_run(store: Warehouse, run: str | None) -> dict[str, Any]:
     """Score a run on the current tables, leaving out every question that it learned from."""
     manifest = store.manifest()
-    checkpoint, knowledge = load_checkpoint(find_checkpoint(store, run)), open_knowledge(store, manifest)
+    checkpoint, knowledge = load_checkpoint(store.checkpoint_folder(run)), open_knowledge(store, manifest)
     split, fold, wording = (checkpoint.settings[name] for name in ("split", "fold", "wording"))
-    test = _test_part(checkpoint, labelled_questions(knowledge, split, fold, wording))
-    if not test:
-        raise NothingToScore(
-            f"The current tables have no test question that run {checkpoint.run_id} has not learned from."
+    if isinstance(checkpoint.family, MotifsFamily):
+        evaluation = _scene_evaluation(checkpoint, knowledge, image_parts(knowledge, split, fold)[1])
+    else:
+        evaluation = _evaluate(
+            checkpoint, knowledge, _test_part(checkpoint, labelled_questions(knowledge, split, fold, wording))
         )
-    return _record(store, manifest, checkpoint, _evaluate(checkpoint, knowledge, test))
+    if evaluation.metrics.is_empty():
+        raise NothingToScore(
+            f"The current tables have nothing to test run {checkpoint.run_id} on that it has not learned from."
+        )
+    return _record(store, manifest, checkpoint, evaluation)

@@ -25,18 +25,15 @@ def new_id() -> str:
     return f"{now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
-def linked(asked: Asked) -> pl.Expr:
-    return col("question").is_in(asked.links["question"].implode())
-
-
 def ranked_answers(checkpoint: Checkpoint, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
     """Answers by `rank`, from 0. A question with no link gets none. The model is never handed the right answers."""
     blind, parts = asked.without_answers(), [pl.DataFrame(schema=ANSWERS)]
-    numbers = asked.links["question"].unique().sort()
+    family = checkpoint.answering_family()
+    numbers = asked.questions.filter(family.answerable(knowledge, asked))["question"]
     for first in range(0, len(numbers), QUESTIONS_PER_CHUNK):
         chosen = numbers[first : first + QUESTIONS_PER_CHUNK]
         part = blind if len(chosen) == len(blind) else blind.filter(col("question").is_in(chosen.implode()))
-        answers = checkpoint.family.answer(checkpoint.network, knowledge, part)
+        answers = family.answer(checkpoint.network, knowledge, part)
         parts.append(answers.with_columns(question=chosen.gather(answers["question"])))
     answers = pl.concat(parts)
     return answers.with_columns(
@@ -78,7 +75,7 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         overall = self.metrics.filter(col("category").is_null())
         return {
-            "questions": len(self.predictions),
+            "questions": overall["questions"].max() or 0,
             "metrics": dict(overall["metric", "value"].iter_rows()),
             "by_category": dict(self.metrics.drop_nulls("category")["category", "value"].iter_rows()),
         }

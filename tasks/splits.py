@@ -49,21 +49,26 @@ def _groups(knowledge: Knowledge) -> pl.Series:
     return questions.select(pl.coalesce("image", "id", "text")).to_series()
 
 
-def assign_parts(knowledge: Knowledge, split: str, fold: int) -> pl.Series:
-    questions = knowledge["questions"]
-    keys = pl.Series(fingerprints(questions)) if split == "random" else _groups(knowledge)
-    tenth = hashed(keys, f"fold {fold}") % 10
+def parts_from(groups: pl.Series, given: pl.Series, split: str, fold: int) -> pl.Series:
+    """The part of each row, from a hash of its group or from the source's own parts, one per fold."""
+    tenth = hashed(groups, f"fold {fold}") % 10
     if split != "official":
         return pl.Series("part", np.select([tenth < 8, tenth < 9], ["train", "val"], "test"), dtype=pl.String)
-    folds = int(questions["folds"].list.len().to_numpy().max(initial=0))
+    folds = int(given.list.len().to_numpy().max(initial=0))
     if not folds:
         raise NothingToScore("This source has no split of its own. Use --split grouped or --split random.")
     if fold >= folds:
         raise NothingToScore(f"This source has {folds} fold(s), so --fold is at most {folds - 1}.")
-    parts = questions["folds"].list.get(fold, null_on_oob=True).fill_null("train").to_numpy()
+    parts = given.list.get(fold, null_on_oob=True).fill_null("train").to_numpy()
     if "val" not in parts:
         parts = np.where((parts == "train") & (tenth == 8), "val", parts)
     return pl.Series("part", parts.tolist(), dtype=pl.String)
+
+
+def assign_parts(knowledge: Knowledge, split: str, fold: int) -> pl.Series:
+    questions = knowledge["questions"]
+    groups = pl.Series(fingerprints(questions)) if split == "random" else _groups(knowledge)
+    return parts_from(groups, questions["folds"], split, fold)
 
 
 def labelled_questions(knowledge: Knowledge, split: str, fold: int, wording: str) -> Asked:

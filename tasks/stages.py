@@ -6,6 +6,8 @@ from hyperqa.tasks.faces import stages as faces
 from hyperqa.tasks.images import list_images
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.linking import WORDINGS, link_questions
+from hyperqa.tasks.readers.source import SCENE_TABLES
+from hyperqa.tasks.scenes import stages as scenes
 from hyperqa.tasks.stage import Build, Output, Stage
 from hyperqa.tasks.survey import needs_inverse
 from hyperqa.tasks.walks import count_routes, list_walks, shards, within_budget
@@ -14,6 +16,7 @@ from hyperqa.warehouse.store import digest
 
 WALKS_PER_FILE = 4_000_000
 GRAPH = ("entities", "relations", "facts")
+SCENE_SOURCES = ("photos", "questions", *SCENE_TABLES)
 
 
 def _written(build: Build, figures: dict[str, object], **frames: pl.DataFrame) -> Output:
@@ -22,20 +25,24 @@ def _written(build: Build, figures: dict[str, object], **frames: pl.DataFrame) -
 
 def _source_content(build: Build, _: Knowledge) -> object:
     contents = [(path.name, digest(path)) for path in build.layout.files]
-    return [build.layout.label, build.options.scenes, contents, list(list_images(build.layout.gallery))]
+    return [build.layout.label, contents, list(list_images(build.layout.gallery))]
 
 
 def _read(build: Build, _: Knowledge) -> Output:
     source = build.layout.read()
     source.refuse_if_mostly_bad()
-    if not source.facts and not build.layout.gallery:
+    if not (
+        source.facts
+        or source.photos
+        or len(source.scenes["annotated_objects"].frame())
+        or build.layout.gallery
+        or build.layout.images
+    ):
         raise UserError(f"{build.options.source} holds no facts.")
     source.add_gallery(list(list_images(build.layout.gallery)))
-    if build.options.scenes == "off":
-        source.scene_objects, source.scene_relations = [], []
     tables = source.tables()
     figures: dict[str, object] = {table: len(tables[table]) for table in (*GRAPH, "questions", "photos")}
-    return _written(build, figures | {"rejects": len(source.rejects)}, **tables)
+    return _written(build, figures, **tables)
 
 
 def _link(build: Build, tables: Knowledge) -> Output:
@@ -108,6 +115,16 @@ STAGES = (
         faces.matching_settings,
         faces.place_people,
     ),
-    Stage("link", ("read", "people"), (*GRAPH, "questions", "places", "scene_objects"), lambda *_: None, _link),
+    Stage("pixels", ("read",), SCENE_SOURCES, scenes.pixel_settings, scenes.read_pixels),
+    Stage(
+        "scenes",
+        ("read", "people", "pixels"),
+        (*SCENE_SOURCES, "faces", "detections", "image_features"),
+        scenes.graph_settings,
+        scenes.make_graphs,
+    ),
+    Stage(
+        "link", ("read", "people", "scenes"), (*GRAPH, "questions", "places", "scene_objects"), lambda *_: None, _link
+    ),
     Stage("walk", ("read", "people", "link"), (*GRAPH, "questions", "places", "links"), _walk_settings, _walk),
 )

@@ -7,6 +7,9 @@ MAX_HOPS = 6
 Text, Texts, Code, Real = pl.String(), pl.List(pl.String), pl.Int32(), pl.Float32()
 Count, Flag, Time = pl.Int64(), pl.Boolean(), pl.Datetime("us")
 BOX = {"x1": Real, "y1": Real, "x2": Real, "y2": Real}
+SIZE = {"width": Real, "height": Real}
+OBJECT = {"image": Text, "object_id": Text, "name": Text, "attributes": Texts, **BOX, "score": Real, "entity": Text}
+RELATION = {"image": Text, "subject_id": Text, "predicate": Text, "object_id": Text, "score": Real}
 
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "entities": {"code": Code, "entity": Text, "name": Text, "aliases": Texts},
@@ -23,14 +26,20 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "folds": Texts,  # the source's own part, one entry per fold
         "entities": Texts,  # links that the source gives
         "choices": Texts,
+        "decoys": Texts,  # the wrong choices, in the source's sets of three; for training only
         "gold_relations": Texts,  # for scoring evidence; never a model's input
     },
-    "photos": {"image": Text, "caption": Text, "people": Texts},
+    "photos": {"image": Text, "caption": Text, "people": Texts, "part": Text, **SIZE},
     "gallery": {"file": Text, "entity": Text},
     "places": {"image": Text, "entity": Code, "position": Code, "out_of": Code, "source": Text, "score": Real},
     "faces": {"image": Text, **BOX, "entity": Text, "score": Real, "position": Code},
-    "scene_objects": {"image": Text, "object_id": Text, "name": Text, "attributes": Texts, **BOX, "score": Real},
-    "scene_relations": {"image": Text, "subject_id": Text, "predicate": Text, "object_id": Text, "score": Real},
+    "annotated_objects": OBJECT,
+    "annotated_relations": RELATION,
+    "given_detections": OBJECT | SIZE,
+    "detections": OBJECT | SIZE,
+    "image_features": {"image": Text, "features": pl.List(Real), "map": pl.Binary(), **SIZE},
+    "scene_objects": OBJECT,
+    "scene_relations": RELATION,
     "links": {
         "question": Code,
         "wording": Text,

@@ -85,6 +85,23 @@ class Warehouse:
     def manifest_or_new(self) -> Manifest:
         return self.manifest() if self._manifest.exists() else Manifest()
 
+    def checkpoint_folder(self, run: str | None) -> Path:
+        """The folder of one of this warehouse's runs (by default the latest), or of a checkpoint anywhere."""
+        runs = (self.manifest_or_new() if run else self.manifest()).runs
+        if run is None and not runs:
+            raise UserError(
+                f"{self.root} has no trained model. Run `hyperqa train`, or pass --run with a checkpoint's folder."
+            )
+        if run is None or run in runs:
+            return self.root / "runs" / (run or runs[-1])
+        path = Path(run).expanduser()
+        folder = path.parent if path.is_file() else path
+        if not (folder / "checkpoint.json").is_file():
+            raise UserError(
+                f"{run!r} is neither a run nor a checkpoint's folder. The latest runs: {', '.join(runs[-5:]) or 'none'}."
+            )
+        return folder
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the writer lock, queueing behind its holder. The system frees a dead process's lock."""

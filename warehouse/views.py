@@ -9,6 +9,9 @@ UNCODED = (
     "photos",
     "gallery",
     "faces",
+    "annotated_objects",
+    "annotated_relations",
+    "detections",
     "scene_objects",
     "scene_relations",
     "rejects",
@@ -35,6 +38,14 @@ _SPATIAL = """
     SELECT a.entity, 1, [a.name, if(a.position < b.position, 'next on the right', 'next on the left'), b.name],
            b.entity, 'spatial', a.image, false
     FROM person a JOIN person b ON a.image = b.image AND abs(a.position - b.position) = 1"""
+
+_SCENE = """
+    WITH object AS (
+        SELECT o.image, o.object_id, o.entity, coalesce(e.name, o.name) AS name
+        FROM stored.scene_objects o LEFT JOIN stored.entities e USING (entity))
+    SELECT s.entity, 1, [s.name, r.predicate, o.name], o.entity, 'scene', r.image, false
+    FROM stored.scene_relations r JOIN object s ON s.image = r.image AND s.object_id = r.subject_id
+    JOIN object o ON o.image = r.image AND o.object_id = r.object_id"""
 
 _NGRAMS = """
     SELECT question_id, position, words[position:position + 2] AS nodes
@@ -95,12 +106,13 @@ def _public(depth: int) -> dict[str, str]:
             SELECT s.entity AS seed, p.relations, r.hops, r.walk_count, r.listed, r.listed < r.walk_count AS cut
             FROM stored.routes r JOIN stored.entities s ON s.code = r.seed JOIN stored.relation_paths p USING (path)""",
         "paths": " UNION ALL ".join(_paths(length) for length in range(1, depth + 1)),
-        "hyperedges": "FROM stored.walk_hyperedges UNION ALL FROM stored.spatial_hyperedges",
+        "hyperedges": "FROM stored.walk_hyperedges UNION ALL FROM stored.photo_hyperedges",
         "question_hyperedges": """
             SELECT l.question_id, h.* FROM (SELECT DISTINCT question_id, entity FROM links) l
             JOIN stored.walk_hyperedges h ON h.seed = l.entity
             UNION ALL
-            SELECT q.question_id, h.* FROM stored.questions q JOIN stored.spatial_hyperedges h USING (image)""",
+            SELECT q.question_id, h.* FROM stored.questions q JOIN stored.photo_hyperedges h USING (image)""",
+        "image_features": "SELECT image, features FROM stored.image_features",
         "question_ngrams": _NGRAMS,
     }
 
@@ -124,6 +136,6 @@ def all_views(root: Path, manifest: Manifest) -> dict[str, str]:
             SELECT head, 2 * relation + 1 AS step, tail FROM stored.facts
             UNION ALL SELECT tail, 2 * relation + 2, head FROM stored.facts""",
         "stored.walk_hyperedges": _hyperedges(depth),
-        "stored.spatial_hyperedges": _SPATIAL,
+        "stored.photo_hyperedges": f"({_SPATIAL}) UNION ALL ({_SCENE})",
         **_public(depth),
     }

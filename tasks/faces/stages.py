@@ -14,7 +14,7 @@ from hyperqa.tasks.linking import annotated_places
 from hyperqa.tasks.options import BuildOptions
 from hyperqa.tasks.stage import Build, Output
 from hyperqa.warehouse import UserError
-from hyperqa.warehouse.schemas import SCHEMAS
+from hyperqa.warehouse.schemas import SCHEMAS, conform
 from hyperqa.warehouse.store import Manifest
 
 col = pl.col
@@ -93,11 +93,16 @@ def _agreement(places: pl.DataFrame, annotated: pl.DataFrame) -> dict[str, float
     return {"precision": right / max(len(found), 1), "recall": right / annotated.n_unique(["image", "entity"])}
 
 
+def _face_tables(faces: pl.DataFrame, knowledge: Knowledge) -> dict[str, pl.DataFrame]:
+    ids = knowledge["entities"]["entity"].gather(faces["entity"])
+    return {"places": places_of(faces), "faces": conform("faces", faces.with_columns(entity=ids))}
+
+
 def place_people(build: Build, tables: Knowledge) -> Output:
     """Who stands where in each photo: as annotated, or as recognised."""
     store, annotated = build.store, annotated_places(tables["photos"], tables["entities"])
     if not tables.files["face_embeddings"]:
-        return Output({"places": [store.write("places", annotated)]})
+        return Output({"places": [store.write("places", annotated)], "faces": [store.write("faces")]})
     references, bad_references = _references(build, tables, tables["face_embeddings"])
     gallery = Gallery.of(references)
     faces, bad_photos = _by_name(build.photos, tables["face_embeddings"], "image")
@@ -110,21 +115,17 @@ def place_people(build: Build, tables: Knowledge) -> Output:
 
     threshold = build.options.face_threshold or gallery.threshold()
     faces = place_faces(name_faces(faces, gallery, threshold, _captioned(tables)))
-    places = places_of(faces)
     rejects = [(file, None, reason) for file, reason in sorted(bad_photos.items())]
     rejects += [(f"gallery/{file}", None, reason) for file, reason in sorted(bad_references.items())]
-    frames = {
-        "places": places,
-        "faces": faces.with_columns(entity=tables["entities"]["entity"].gather(faces["entity"])),
-        "rejects": pl.DataFrame(rejects, schema=SCHEMAS["rejects"], orient="row"),
-    }
+    frames = _face_tables(faces, tables) | {"rejects": pl.DataFrame(rejects, schema=SCHEMAS["rejects"], orient="row")}
+    places = frames["places"]
     counts = {
         "photos": len(build.photos.paths.keys() - bad_photos.keys()),
         "faces": len(faces),
         "named": len(places),
         "references": len(gallery.entities),
     }
-    figures = {"faces": {**counts, "threshold": threshold, **_agreement(places, annotated)}, "rejects": len(rejects)}
+    figures = {"faces": {**counts, "threshold": threshold, **_agreement(places, annotated)}}
     files = {table: [store.write(table, frame)] for table, frame in frames.items()}
     return Output(files | {"face_references": [store.write_frame("embeddings/references", references)]}, figures)
 
@@ -145,17 +146,16 @@ class Recogniser:
         store, options = knowledge.store, BuildOptions(**manifest.build["options"])
         if stored := [file for file in manifest.kept["build"] if file.startswith("embeddings/references")]:
             references = store.read(stored)
-        elif knowledge["gallery"].is_empty():
-            raise UserError("This warehouse's source has no gallery of reference faces. Name the people with --entity.")
         else:  # the build took its people from annotations
             build = Build.of(store, options)
             with store.writing():
                 references, _ = _references(build, knowledge, _detected(build, build.references)[0])
+        self.knowledge = knowledge
         self.gallery, self.reader = Gallery.of(references), FaceReader(find_pack(options.face_model))
         self.threshold = options.face_threshold or self.gallery.threshold()
 
-    def places(self, photos: dict[str, Path]) -> tuple[pl.DataFrame, dict[str, str]]:
-        """Who stands where, and the photos that could not be opened."""
+    def tables(self, photos: dict[str, Path]) -> tuple[dict[str, pl.DataFrame], dict[str, str]]:
+        """New rows of `faces` and `places`, and the photos that could not be opened."""
         frames, rejects = [pl.DataFrame(schema={**FACE, "image": pl.String})], {}
         for image, faces in zip(photos, self.reader.read(list(photos.values())), strict=True):
             if isinstance(faces, BadImage):
@@ -163,4 +163,5 @@ class Recogniser:
             else:
                 frames.append(faces.with_columns(image=pl.lit(image)))
         no_captions = pl.DataFrame(schema={"image": pl.String, "entity": pl.Int32})
-        return places_of(place_faces(name_faces(pl.concat(frames), self.gallery, self.threshold, no_captions))), rejects
+        faces = place_faces(name_faces(pl.concat(frames), self.gallery, self.threshold, no_captions))
+        return _face_tables(faces, self.knowledge), rejects

@@ -55,12 +55,16 @@ class Encoder:
         self.gold = gold.with_columns(wanted=col("answer").n_unique().over("question")).rename({"entity": "tail"})
         self._targets = vocabulary.wording.targets(gold)
         self._paths = np.union1d(offer.routes["path"].unique().to_numpy(), np.arange(offer.knowledge.graph.base))
+        self._is_lifted = col("listed") & col("question").is_in(self.features.matcher.questions["question"].implode())
         self._outcomes: dict[tuple[int, int, int], int] = {}
 
     def recall(self, tails: pl.DataFrame) -> pl.DataFrame:
         """The share of its question's answers that each candidate holds, where it holds any."""
         hits = tails.join(self.gold, on=["question", "tail"]).group_by("question", "candidate")
         return hits.agg(recall=col("answer").n_unique() / col("wanted").first())
+
+    def lifted(self, candidates: pl.DataFrame) -> pl.DataFrame:
+        return candidates.filter(self._is_lifted).select("question", "candidate")
 
     def _tails(self, chunk: Chunk) -> Arrays:
         gold = self.gold.select("question", "tail", gold=True).unique()
@@ -85,7 +89,7 @@ class Encoder:
             .select(
                 "question", "view", "link", "other", "path", "path2", "low", "high",
                 operator=(col("operator").cast(pl.Int16) * len(MEASURES) + col("measure")) * len(SCOPES) + col("scope"),
-                lifted=col("listed") & col("question").is_in(self.features.matcher.questions["question"].implode()),
+                lifted=self._is_lifted,
                 family="operator",
                 suspect=operator_in(("linked", "prior")),
                 cue=operator_in(("member",)).cast(pl.Int8) * (1 + (col("mask") > 0).cast(pl.Int8)),

@@ -14,13 +14,14 @@ from hyperqa.models.pointer import Pointer, PointerConfig
 from hyperqa.models.pointer_inputs import PointerShape
 from hyperqa.models.training import Network, Schedule, infer
 from hyperqa.tasks.family import ALTERNATIVES, ANSWERS, Asked, Family
-from hyperqa.tasks.graph import spread
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.linking import link_questions
 from hyperqa.tasks.pointing.encoding import OPERATOR_CODES, Encoder, Vocabulary, result_number
 from hyperqa.tasks.pointing.evidence import Evidence
 from hyperqa.tasks.pointing.features import LINK_FEATURES, LINK_TAGS, TAIL_FEATURES
 from hyperqa.tasks.pointing.offer import Chunk, Offer
+from hyperqa.tasks.pointing.operators import OPERATORS
+from hyperqa.tasks.pointing.overlay import with_scenes
 from hyperqa.tasks.pointing.scenes import precedents
 from hyperqa.tasks.pointing.wording import OUTCOME_TAGS, Wording
 from hyperqa.tasks.survey import needs_inverse
@@ -52,8 +53,14 @@ def _partly_relinked(knowledge: Knowledge, asked: Asked) -> Asked:
 
 class PointerFamily(Family):
     @classmethod
+    def answerable(cls, knowledge: Knowledge, asked: Asked) -> pl.Expr:
+        pictured = col("image").is_in(knowledge["scene_relations"]["image"].implode())
+        return super().answerable(knowledge, asked) | pictured.fill_null(False)
+
+    @classmethod
     def learn(cls, config: dict[str, Any], knowledge: Knowledge, train: Asked, hops: int, vectors: Vectors) -> Self:
         inverse = needs_inverse(knowledge, train.questions, train.links, hops)
+        knowledge, train = with_scenes(knowledge, train)
         offer = Offer(knowledge, train, hops, inverse)
         gold = knowledge.gold(train.questions)
         pairs = gold.join(offer.links.select("question", "seed"), on="question")
@@ -72,9 +79,9 @@ class PointerFamily(Family):
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary(**self.vocabulary | {"wording": Wording(**self.vocabulary["wording"])})
 
-    def schedule(self, questions: int) -> Schedule:
-        epochs = int(np.clip(round(25_000 / questions), 4, 25))
-        return Schedule(epochs, 32 if questions < 30_000 else 128, 1e-3, weight_decay=0.01, pool=1)
+    def schedule(self, examples: int) -> Schedule:
+        epochs = int(np.clip(round(25_000 / examples), 4, 25))
+        return Schedule(epochs, 32 if examples < 30_000 else 128, 1e-3, weight_decay=0.01, pool=1)
 
     def network(self) -> Network:
         known = self._vocabulary
@@ -82,6 +89,7 @@ class PointerFamily(Family):
             dimension=self.vectors.dimension,
             hops=known.hops,
             steps=len(known.steps),
+            families=len(OPERATORS),
             operators=OPERATOR_CODES,
             link_tags=LINK_TAGS,
             link_features=LINK_FEATURES,
@@ -94,7 +102,7 @@ class PointerFamily(Family):
 
     def _encoder(self, knowledge: Knowledge, asked: Asked) -> Encoder:
         known = self._vocabulary
-        return Encoder(Offer(knowledge, asked, known.hops, known.inverse), known, self.vectors)
+        return Encoder(Offer(*with_scenes(knowledge, asked), known.hops, known.inverse), known, self.vectors)
 
     def _labelled_chunks(self, encoder: Encoder) -> Iterator[Chunk]:
         """Where no listed route holds all of a question's answers, look inside its hubs, small ones first."""
@@ -120,7 +128,12 @@ class PointerFamily(Family):
                         "recall", "walk_count", "candidate", descending=[True, False, False]
                     )
                     chunk = chunk.with_opened(offer.knowledge, best.group_by("question").head(2))
-            yield chunk
+            # The loss looks inside a set only if it holds an answer, or if its entities lift its score.
+            useful = pl.concat([encoder.recall(chunk.tails).drop("recall"), encoder.lifted(chunk.candidates)])
+            yield Chunk(
+                chunk.candidates,
+                chunk.tails.join(useful, on=["question", "candidate"], how="semi", maintain_order="left"),
+            )
 
     def examples(self, knowledge: Knowledge, asked: Asked, *, training: bool) -> Examples:
         encoder = self._encoder(knowledge, _partly_relinked(knowledge, asked) if training else asked)
@@ -132,10 +145,7 @@ class PointerFamily(Family):
         chance, member = np.zeros(len(chunk.candidates)), np.zeros(len(chunk.tails))
         worded = []
         for chosen, output in infer(network, examples):
-            rows, tails = (
-                spread(table.starts[chosen], table.counts[chosen])[1]
-                for table in (examples.tables["candidate"], examples.tables["tail"])
-            )
+            rows, tails = (examples.tables[table].locate(chosen)[0] for table in ("candidate", "tail"))
             chance[rows], member[tails] = output["candidates"].cpu().numpy(), output["members"].cpu().numpy()
             likely = np.flatnonzero(chance[rows] > _UNLIKELY)
             wordings = output["wordings"].cpu().numpy()[output["candidate_wording"].cpu().numpy()[likely]]
@@ -172,7 +182,7 @@ class PointerFamily(Family):
         (chunk,) = offer.chunks(self._vocabulary.wording)
         scored, worded = self._scored(network, encoder, chunk)
         if len(wanted := offer.unlisted(scored).filter(col("chance") > _WORTH_OPENING)):
-            scored, worded = self._scored(network, encoder, chunk.with_opened(knowledge, wanted))
+            scored, worded = self._scored(network, encoder, chunk.with_opened(offer.knowledge, wanted))
 
         options = asked.among_choices(self._options(offer, scored, worded)).sort(
             "weight", "candidate", "answer", descending=[True, False, False]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hyperqa.tasks.pointing import scenes
 from hyperqa.tasks.pointing.offer import Offer
 
-SOURCES = {"question": 0, "given": 0, "photo": 1, "face": 1, "concept": 2, "similar": 3}
+SOURCES = {"question": 0, "given": 0, "photo": 1, "face": 1, "concept": 2, "similar": 3, "object": 4}
 MATCHES = (*scenes.MATCHES, "seen", "early", "late")
 LINK_TAGS, LINK_FEATURES, TAIL_FEATURES = 6, 5 + len(MATCHES), 10 + 2 * len(MATCHES)
 col = pl.col
@@ -48,7 +48,7 @@ class Features:
 
     def of_links(self) -> dict[str, NDArray]:
         links = self._links
-        place, out_of = (pl.when("pictured").then(name) for name in ("position", "out_of"))
+        place, out_of = (pl.when(col("source") != "concept").then(name) for name in ("position", "out_of"))
         anchor = place.filter(col("is_named")).min().over("question")  # the person whom the question names
         tags = [
             col("source").replace_strict(SOURCES),

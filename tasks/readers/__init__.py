@@ -2,11 +2,19 @@
 
 from pathlib import Path
 
-from hyperqa.tasks.readers import fvqa, kvqa, metaqa, pathquestion, tables
+from hyperqa.tasks.readers import fvqa, kvqa, metaqa, pathquestion, tables, visual_genome, vrd
 from hyperqa.tasks.readers.source import Layout
 from hyperqa.warehouse import UserError
 
-FORMATS = {"kvqa": kvqa, "pathquestion": pathquestion, "metaqa": metaqa, "fvqa": fvqa, "tables": tables}
+FORMATS = {
+    "kvqa": kvqa,
+    "pathquestion": pathquestion,
+    "metaqa": metaqa,
+    "fvqa": fvqa,
+    "qavg": visual_genome,
+    "vrd": vrd,
+    "tables": tables,
+}
 
 
 def locate(folder: Path, format: str | None, subset: str | None) -> Layout:

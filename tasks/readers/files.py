@@ -5,6 +5,7 @@ import json
 import re
 import unicodedata
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,21 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}.") from error
+
+
+def stream_json_list(path: Path) -> Iterator[Any]:
+    """The items of a JSON list that may be too large to hold."""
+    import ijson
+
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            start = file.read(64)
+            if not start.removeprefix(BOM_UTF8).lstrip().startswith(b"["):
+                raise UserError(f"{path} should hold a JSON list, in UTF-8.")
+            file.seek(start.index(b"["))
+            yield from ijson.items(file, "item", use_float=True)
+    except (ijson.JSONError, OSError, EOFError, zlib.error, UnicodeError) as error:
+        raise UserError(f"{path} is not valid JSON: {str(error).splitlines()[0]}") from error
 
 
 def read_json_object(path: Path) -> dict[str, Any]:

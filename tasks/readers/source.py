@@ -15,7 +15,25 @@ from hyperqa.warehouse.schemas import SCHEMAS, conform
 
 MAX_QUESTION_CHARACTERS = 2000
 _COPY_NUMBER = re.compile(r"([ _-]\d{1,4}| ?\(\d+\))$")
+SCENE_TABLES = ("annotated_objects", "annotated_relations", "given_detections")
 Row = dict[str, Any]
+
+
+@dataclass
+class Rows:
+    """A table that is filled row by row and packed as it grows, since Visual Genome has millions."""
+
+    table: str
+    pending: list[Row] = field(default_factory=list)
+    packed: list[pl.DataFrame] = field(default_factory=list)
+
+    def extend(self, rows: list[Row]) -> None:
+        self.pending += rows
+        if len(self.pending) >= 100_000:
+            self.packed, self.pending = [*self.packed, _table(self.table, self.pending)], []
+
+    def frame(self) -> pl.DataFrame:
+        return pl.concat([*self.packed, _table(self.table, self.pending)])
 
 
 @dataclass
@@ -27,8 +45,7 @@ class Source:
     aliases: dict[str, list[str]] = field(default_factory=dict)
     questions: dict[str, Row] = field(default_factory=dict)
     photos: dict[str, Row] = field(default_factory=dict)
-    scene_objects: list[Row] = field(default_factory=list)
-    scene_relations: list[Row] = field(default_factory=list)
+    scenes: dict[str, "Rows"] = field(default_factory=lambda: {table: Rows(table) for table in SCENE_TABLES})
     gallery: list[Row] = field(default_factory=list)
     rejects: list[tuple[str, int | None, str]] = field(default_factory=list)
     accepted: Counter[str] = field(default_factory=Counter)
@@ -67,6 +84,33 @@ class Source:
             self.reject(file, line, f"the image {image!r} is described twice, differently")
         else:
             self.accepted[file] += 1
+
+    def add_scene(self, file: str, image: str, objects: list[Row], relations: list[Row], **photo: Any) -> None:
+        if image in self.photos or leaves_folder(image):
+            return self.reject(file, None, f"the image {image!r} is described twice, or lies outside the images folder")
+        self.photos[image] = {"image": image, "people": [], **photo}
+        self.scenes["annotated_objects"].extend(objects)
+        self.scenes["annotated_relations"].extend(relations)
+        self.accepted[file] += 1
+
+    def _scene_tables(self) -> dict[str, pl.DataFrame]:
+        """Objects that lack a name or repeat an id, and relations that lack an end, go to the rejects."""
+        objects, relations, detections = (self.scenes[table].frame() for table in SCENE_TABLES)
+        usable = (pl.col("name") != "") & pl.struct("image", "object_id").is_first_distinct()
+        for image, key in objects.filter(~usable)["image", "object_id"].iter_rows():
+            self.reject("scene_objects", None, f"object {key} of image {image} has no name, or its id is used twice")
+        objects = objects.filter(usable)
+        keys = objects.select(pl.struct("image", id="object_id")).to_series().implode()
+        whole = pl.all_horizontal(
+            pl.col("predicate") != "", *(pl.struct("image", id=end).is_in(keys) for end in ("subject_id", "object_id"))
+        )
+        for row in relations.filter(~whole).iter_rows():
+            self.reject(
+                "scene_relations", None, "in image {}, the relation {} {!r} {} lacks an object or a name".format(*row)
+            )
+        return dict(
+            zip(SCENE_TABLES, (objects, relations.filter(whole).unique(maintain_order=True), detections), strict=True)
+        )
 
     def add_gallery(self, files: list[str]) -> None:
         """Reference photos are ENTITY.jpg or ENTITY/*.jpg, by id or name. Someone with no facts becomes an entity."""
@@ -131,8 +175,7 @@ class Source:
             "questions": self.question_table(),
             "photos": _table("photos", list(self.photos.values())),
             "gallery": _table("gallery", self.gallery),
-            "scene_objects": _table("scene_objects", self.scene_objects),
-            "scene_relations": _table("scene_relations", self.scene_relations),
+            **self._scene_tables(),
             "rejects": pl.DataFrame(self.rejects, schema=SCHEMAS["rejects"], orient="row"),
         }
 

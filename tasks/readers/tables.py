@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from hyperqa.tasks.images import SUFFIXES as IMAGE_SUFFIXES
 from hyperqa.tasks.readers.files import find, suffix_of
 from hyperqa.tasks.readers.rows import SUFFIXES, Cell, Columns, cell_text, read_rows
 from hyperqa.tasks.readers.source import Layout, Source
@@ -53,6 +54,7 @@ SCENE_OBJECTS = Columns(
         "name": ("label",),
         "attributes": (),
         "score": (),
+        "entity": (),
         **dict.fromkeys(_BOX, ()),
     },
     required=("image", "name"),
@@ -170,7 +172,8 @@ def _read_scene(table: str, columns: Columns, path: Path, source: Source) -> Non
             continue
         texts = {column: _one(row.get(column)) for column in ("name", "subject_id", "predicate")}
         identity = {"image": image_name(row["image"]), "object_id": _one(row.get("object_id")) or str(number)}
-        getattr(source, table).append(texts | identity | numbers | {"attributes": _many(row.get("attributes"))})
+        described = {"attributes": _many(row.get("attributes")), "entity": _one(row.get("entity")) or None}
+        source.scenes[table].extend([texts | identity | numbers | described])
         source.accepted[path.name] += 1
 
 
@@ -180,8 +183,10 @@ def read_concepts(path: Path, source: Source) -> None:
         if not (image := image_name(row["image"])):
             source.reject(path.name, line, "the image is empty")
             continue
-        for number, name in enumerate(_many(row["concepts"])):
-            source.scene_objects.append({"image": image, "object_id": f"c{number}", "name": name, "attributes": []})
+        labels = enumerate(_many(row["concepts"]))
+        source.scenes["annotated_objects"].extend(
+            [{"image": image, "object_id": f"c{number}", "name": name, "attributes": []} for number, name in labels]
+        )
         source.accepted[path.name] += 1
 
 
@@ -190,8 +195,9 @@ _READERS = {
     "entities": _read_entities,
     "questions": read_questions,
     "photos": _read_photos,
-    "scene_objects": partial(_read_scene, "scene_objects", SCENE_OBJECTS),
-    "scene_relations": partial(_read_scene, "scene_relations", SCENE_RELATIONS),
+    "scene_objects": partial(_read_scene, "annotated_objects", SCENE_OBJECTS),
+    "scene_relations": partial(_read_scene, "annotated_relations", SCENE_RELATIONS),
+    "detections": partial(_read_scene, "given_detections", SCENE_OBJECTS),
     "concepts": read_concepts,
 }
 
@@ -207,13 +213,16 @@ def table_file(folder: Path, table: str) -> Path | None:
 
 
 def recognises(folder: Path) -> bool:
-    return bool(table_file(folder, "facts") or find(folder, "gallery"))
+    return bool(table_file(folder, "facts") or table_file(folder, "scene_objects") or find(folder, "gallery", "images"))
 
 
 def layout(folder: Path, subset: str | None) -> Layout:
     files = {table: path for table in _READERS if (path := table_file(folder, table))}
+    images = find(folder, "images")
     if not recognises(folder):
-        raise UserError(f"{folder} has no facts file, such as facts.csv, and no gallery folder.")
+        if not any(path.suffix.lower() in IMAGE_SUFFIXES for path in folder.iterdir()):
+            raise UserError(f"{folder} has no facts file, such as facts.csv, and no photos.")
+        images = folder  # a plain folder of photos
 
     def read() -> Source:
         source = Source()
@@ -221,4 +230,4 @@ def layout(folder: Path, subset: str | None) -> Layout:
             _READERS[table](path, source)  # type: ignore[operator]
         return source
 
-    return Layout(list(files.values()), read, "tables", images=find(folder, "images"), gallery=find(folder, "gallery"))
+    return Layout(list(files.values()), read, "tables", images=images, gallery=find(folder, "gallery"))

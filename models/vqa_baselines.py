@@ -1,0 +1,55 @@
+"""fPMC (Hu et al. 2018): a question and image embedded together, scored by an inner product with each answer."""
+
+import torch
+from torch import Tensor, nn
+
+from hyperqa.models.batching import Batch
+from hyperqa.models.blocks import Dropout
+from hyperqa.models.graph_batches import GraphConfig, choice_output
+from hyperqa.models.training import Network
+
+ATTENTION_LAYERS = 2
+
+
+class Fpmc(Network):
+    """With `channels`, an LSTM reads the question and stacked attention (Yang et al. 2016) reads the feature map."""
+
+    def __init__(self, config: GraphConfig, dimension: int, image: int, channels: int) -> None:
+        super().__init__()
+        width, self.channels = config.width, channels
+
+        def mlp(inputs: int) -> nn.Sequential:
+            layers = (
+                Dropout(config.dropout),
+                nn.Linear(inputs, config.hidden),
+                nn.ReLU(),
+                nn.Linear(config.hidden, width),
+            )
+            return nn.Sequential(*layers)
+
+        self.answer, self.joint = mlp(dimension), mlp(width if channels else dimension + image)
+        if channels:
+            self.reader, self.cell_in = nn.LSTM(dimension, width, batch_first=True), nn.Linear(channels + 2, width)
+            self.keys, self.queries = (
+                nn.ModuleList(nn.Linear(width, width) for _ in range(ATTENTION_LAYERS)) for _ in range(2)
+            )
+            self.weights = nn.ModuleList(nn.Linear(width, 1) for _ in range(ATTENTION_LAYERS))
+
+    def _attend(self, batch: Batch, vectors: Tensor) -> Tensor:
+        states, last = self.reader(vectors[batch["word_text"]])[0], batch["word_mask"].sum(1) - 1
+        query, maps = states[torch.arange(len(states)), last], batch["maps"]  # [B, D], [B, side, side, C]
+        axis = torch.linspace(-2, 2, maps.shape[1], device=maps.device)
+        places = torch.cartesian_prod(axis, axis).expand(len(maps), -1, -1)
+        cells = self.cell_in(torch.cat([maps.flatten(1, 2), places], -1)).tanh()  # [B, G, D]
+        for key, ask, weight in zip(self.keys, self.queries, self.weights, strict=True):
+            query = query + (weight((key(cells) + ask(query)[:, None]).tanh()).softmax(1) * cells).sum(1)
+        return query
+
+    def forward(self, batch: Batch) -> Batch:
+        vectors = batch["vectors"] * batch["vectors"].shape[1] ** 0.5
+        if self.channels:
+            asked = self._attend(batch, vectors)
+        else:
+            asked = torch.cat([vectors[batch["question"]], *([batch["image"]] if "image" in batch else [])], -1)
+        logits = self.answer(vectors[batch["choice_text"]]) @ self.joint(asked)[..., None]  # [B, C, 1]
+        return choice_output(batch, logits[..., 0], binary=False)

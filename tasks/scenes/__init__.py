@@ -1,0 +1,1 @@
+"""Scene graphs: detection, Neural Motifs, and their ties to faces and facts."""
