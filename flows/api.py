@@ -39,6 +39,8 @@ __all__ = [
     "load",
     "predict",
     "re_evaluate",
+    "report",
+    "reproduce",
     "serve",
     "sql",
     "train",
@@ -75,12 +77,17 @@ def build(
     seeds: Seeds | None = None,
     direction: Direction | None = None,
     max_walks: int | None = None,
+    cluster: str | None = None,
 ) -> Summary:
     """Read a source into a warehouse, link its questions and walk its knowledge base."""
     chosen = dict(locals())
-    store = Warehouse(chosen.pop("warehouse"))
+    store, _ = Warehouse(chosen.pop("warehouse")), chosen.pop("cluster")
     options = jobs.build_options(store, **chosen)
-    return _flow("build", store, **asdict(options)) if _tracked() else jobs.build(jobs.directly, store, options)
+    return (
+        _flow("build", store, cluster=cluster, **asdict(options))
+        if _tracked()
+        else jobs.build(jobs.directly, store, options, cluster)
+    )
 
 
 def train(
@@ -100,7 +107,11 @@ def train(
     store = Warehouse(warehouse)
     options = TrainOptions(model, preset, split, fold, seed, epochs, wording, jobs.absolute(vectors), settings or {})
     store.manifest()
-    return _flow("train", store, **asdict(options)) if _tracked() else jobs.train(jobs.directly, store, options)
+    return (
+        _flow("train", store, **{name: value for name, value in asdict(options).items() if name != "budget"})
+        if _tracked()
+        else jobs.train(jobs.directly, store, options)
+    )
 
 
 def evaluate(*, run: PathLike | None = None, warehouse: PathLike | None = None) -> Summary:
@@ -120,6 +131,37 @@ def re_evaluate(*, tolerance: float = DEFAULT_TOLERANCE, warehouse: PathLike | N
     )
 
 
+def reproduce(
+    table: str | int,
+    source: PathLike,
+    *,
+    warehouse: PathLike | None = None,
+    models: list[str] | None = None,
+    repeats: int | None = None,
+    budget: float = 1.0,
+    preset: str | None = None,
+    face_model: PathLike | None = None,
+    cluster: str | None = None,
+) -> Summary:
+    """Train the runs behind one of the papers' tables, and show them beside its figures. Finished runs are kept."""
+    chosen = dict(locals()) | {
+        "table": str(table),
+        "source": jobs.absolute(source),
+        "face_model": face_model and str(face_model),
+    }
+    store = Warehouse(chosen.pop("warehouse"))
+    return _flow("reproduce", store, **chosen) if _tracked() else jobs.reproduce(jobs.directly, store, **chosen)
+
+
+def report(
+    *, out: PathLike = "hyperqa-report.html", runs: list[str] | None = None, warehouse: PathLike | None = None
+) -> Summary:
+    """Write one self-contained HTML page of the runs and their answers."""
+    from hyperqa.tasks.report.page import write_report
+
+    return write_report(Warehouse(warehouse), Path(out), runs)
+
+
 def load(*, run: PathLike | None = None, warehouse: PathLike | None = None) -> Answerer:
     """Load a model once, to `ask` it many questions."""
     from hyperqa.tasks.answering import Answerer
@@ -133,11 +175,12 @@ def ask(
     image: PathLike | None = None,
     entities: list[str] | None = None,
     choices: list[str] | None = None,
+    card: PathLike | None = None,
     run: PathLike | None = None,
     warehouse: PathLike | None = None,
 ) -> Summary:
-    """Answer one question, with evidence."""
-    return load(run=run, warehouse=warehouse).ask(question, image, entities, choices)
+    """Answer one question, with evidence. `card` names an HTML file that shows it too."""
+    return load(run=run, warehouse=warehouse).ask(question, image, entities, choices, Path(card) if card else None)
 
 
 def predict(

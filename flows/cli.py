@@ -14,6 +14,8 @@ from hyperqa.flows import api, summaries
 from hyperqa.tasks import options
 from hyperqa.warehouse import UserError
 
+_CLUSTER = "a number of local Dask workers, or a scheduler's address"
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -47,6 +49,7 @@ def _build_arguments(add: Callable[..., Any]) -> None:
     add("--images", metavar="DIR", help="the photos, if they are not in the source")
     add("--seeds", choices=get_args(options.Seeds), help="where walks start (default: linked)")
     add("--direction", choices=get_args(options.Direction), help="default: auto, which is both if the answers need it")
+    add("--cluster", metavar="N|ADDRESS", help=_CLUSTER)
     add("--max-walks", type=int, metavar="N", help=f"listed per seed (default: {options.DEFAULT_MAX_WALKS})")
 
 
@@ -99,10 +102,23 @@ def parser() -> argparse.ArgumentParser:
         help="the topic, or each person from left to right",
     )
     add("--choice", dest="choices", action="append", metavar="ANSWER", help="answer with one of these")
+    add("--card", metavar="FILE", help="also write the answer as an HTML page")
     add = command(api.predict, summaries.predictions)
     add("questions_file", metavar="QUESTIONS_FILE")
     add("--out", metavar="FILE", help="also write the answers to a .csv, .tsv, .jsonl or .parquet file")
     command(api.sql, summaries.table)("query", metavar="QUERY")
+    add = command(api.report, "Wrote {out}: {runs} runs, {answers:,} answers, {photos:,} photos".format_map)
+    add("--out", metavar="FILE", help="default: hyperqa-report.html")
+    add("--run", dest="runs", action="append", metavar="ID", help="whose answers to list (default: the latest three)")
+    add = command(api.reproduce, summaries.reproduction)
+    add("table", metavar="TABLE", help="1, 2, 3, 5, 6, 7 or 8 of Heo et al., or gn for Zhang et al.")
+    add("source", metavar="SOURCE")
+    add("--model", dest="models", action="append", metavar="NAME", help="only this model's rows")
+    add("--repeats", type=int, metavar="N", help="folds or seeds per figure (default: 5)")
+    add("--budget", type=float, metavar="SHARE", help="a reduced run, with this share of the repeats and of the epochs")
+    add("--preset", metavar="NAME", help="`paper` for the published settings, where a model has them")
+    add("--face-model", metavar="NAME|DIR", help="for table 7")
+    add("--cluster", metavar="N|ADDRESS", help=_CLUSTER)
     add = command(api.re_evaluate, summaries.re_evaluation)
     add("--tolerance", type=float, help=f"exit 1 past this drop in accuracy (default: {options.DEFAULT_TOLERANCE})")
     add = command(api.serve, None)

@@ -87,11 +87,14 @@ def build_flow(
     seeds: Seeds | None = None,
     direction: Direction | None = None,
     max_walks: int | None = None,
+    cluster: str | None = None,
 ) -> Any:
     """Read a source, link its questions and walk its knowledge base into hyperedges."""
     chosen = dict(locals())
-    store = Warehouse(chosen.pop("warehouse"))
-    return _reported("build", lambda: jobs.build(as_task, store, jobs.build_options(store, **chosen)), summaries.build)
+    store, _ = Warehouse(chosen.pop("warehouse")), chosen.pop("cluster")
+    return _reported(
+        "build", lambda: jobs.build(as_task, store, jobs.build_options(store, **chosen), cluster), summaries.build
+    )
 
 
 @flow(name="train-model", persist_result=False)
@@ -121,6 +124,24 @@ def re_evaluate_flow(warehouse: str | None = None, tolerance: float = DEFAULT_TO
     )
 
 
+@flow(name="reproduce", persist_result=False)
+def reproduce_flow(
+    table: str,
+    source: str,
+    warehouse: str | None = None,
+    models: list[str] | None = None,
+    repeats: int | None = None,
+    budget: float = 1.0,
+    preset: str | None = None,
+    face_model: str | None = None,
+    cluster: str | None = None,
+) -> Any:
+    """Train the runs behind one of the papers' tables, and show them beside its figures."""
+    chosen = dict(locals())
+    store = Warehouse(chosen.pop("warehouse"))
+    return _reported("reproduction", lambda: jobs.reproduce(as_task, store, **chosen), summaries.reproduction)
+
+
 def _require_server() -> None:
     with get_client(sync_client=True) as client:
         if client.api_healthcheck():
@@ -132,7 +153,12 @@ def _require_server() -> None:
 def run_flow(name: str, **parameters: Any) -> jobs.Summary:
     """Run a flow in this process, tracked by the configured server."""
     _require_server()
-    chosen: Any = {"build": build_flow, "train": train_flow, "re_evaluate": re_evaluate_flow}[name]
+    chosen: Any = {
+        "build": build_flow,
+        "train": train_flow,
+        "re_evaluate": re_evaluate_flow,
+        "reproduce": reproduce_flow,
+    }[name]
     state = chosen(**parameters, return_state=True)
     if isinstance(state.data, Regression):
         return state.data.args[0]
@@ -147,6 +173,7 @@ def serve_deployments(warehouse: str, cron: str, on_ready: Callable[[], None]) -
     deployments: list[Any] = [
         build_flow.to_deployment("default", **common),
         train_flow.to_deployment("default", **common),
+        reproduce_flow.to_deployment("default", **common),
         re_evaluate_flow.to_deployment("nightly", schedule=Cron(cron, timezone="UTC"), **common),
     ]
     for deployment in deployments:

@@ -1,10 +1,13 @@
 """The work of each flow, without Prefect. `run` carries out one named step: directly, or as a Prefect task."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hyperqa.flows.cluster import mapper_for
 from hyperqa.tasks.options import BuildOptions, TrainOptions
 from hyperqa.warehouse import Warehouse
 
@@ -39,11 +42,46 @@ def build_options(store: Warehouse, source: str | Path | None, **chosen: Any) ->
     return replace(BuildOptions(**last), **chosen)
 
 
-def build(run: Runner, store: Warehouse, options: BuildOptions) -> Summary:
+def build(run: Runner, store: Warehouse, options: BuildOptions, cluster: str | None = None) -> Summary:
+    with mapper_for(cluster, tracked=run is not directly) as mapper:
+        return _build(run, store, options, mapper)
+
+
+def _build(run: Runner, store: Warehouse, options: BuildOptions, mapper: Any) -> Summary:
     from hyperqa.tasks.build import run_build
     from hyperqa.tasks.stage import execute
 
-    return run_build(store, options, lambda stage, *inputs: run(stage.name, execute, stage, *inputs))
+    return run_build(store, options, lambda stage, *inputs: run(stage.name, execute, stage, *inputs), mapper)
+
+
+def reproduce(
+    run: Runner,
+    store: Warehouse,
+    table: str,
+    source: str,
+    cluster: str | None = None,
+    face_model: str | None = None,
+    **sweep: Any,
+) -> Summary:
+    from hyperqa.tasks.reproduction import Sweep
+    from hyperqa.tasks.runs import train_run
+
+    plan = Sweep(store, str(table), **sweep)
+    with mapper_for(cluster, tracked=run is not directly) as mapper:
+        for variant in plan.builds():
+            _build(run, store, build_options(store, source, face_model=face_model, **variant), mapper)
+            missing = plan.missing(variant)
+            train = (
+                partial(train_run, store)
+                if cluster
+                else lambda options: run(f"train {options.model}", train_run, store, options)
+            )
+            for done, result in enumerate(mapper(train, missing), 1):
+                logging.getLogger("hyperqa").info(
+                    "%s: run %d of %d, %s", variant or source, done, len(missing), result["model"]
+                )
+            plan.collect(variant)
+    return plan.summary()
 
 
 def train(run: Runner, store: Warehouse, options: TrainOptions) -> Summary:

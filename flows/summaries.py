@@ -160,3 +160,17 @@ def demo(shown: Summary) -> str:
             f'Try your own: hyperqa ask "Who is older, Alan Turing or Frida Kahlo?" --warehouse {folder}',
         ]
     )
+
+
+def reproduction(result: Summary) -> str:
+    rows: dict[str, Summary] = {}
+    for cell in result["cells"]:
+        measured = "-" if cell["mean"] is None else f"{100 * cell['mean']:.1f}"
+        spread = "" if cell["spread"] is None else f" ± {100 * cell['spread']:.1f}"
+        published = "" if cell["published"] is None else f" ({cell['published']})"
+        rows.setdefault(cell["row"], {"": cell["row"]})[cell["column"]] = measured + spread + published
+    heading = f"{result['title']}. In percent: mean ± standard deviation of {result['repeats']} run(s), then the (published) figure."
+    reduced = [
+        f"REDUCED RUN: {result['repeats']} of the paper's 5 repeats, {result['budget']:.0%} of the epochs."
+    ] * result["reduced"]
+    return "\n".join([heading, *reduced, "", table(list(rows.values())), "", result["note"]]).rstrip()

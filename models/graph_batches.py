@@ -20,6 +20,7 @@ class GraphConfig:
     width: int = 64
     hidden: int = 128
     blocks: int = 1
+    members: int = 1  # networks trained side by side, whose probabilities are averaged
     dropout: float = 0.1
     image_features: bool = True  # where the warehouse has them
     attributes: bool = True
@@ -101,4 +102,8 @@ def choice_output(batch: Batch, logits: Tensor, *, binary: bool) -> Batch:
         loss = (F.binary_cross_entropy_with_logits(logits, gold.float(), reduction="none") * mask).sum(1) / mask.sum(1)
     else:
         loss = -scores.masked_fill(~gold, NEVER).logsumexp(-1) * gold.any(-1)
-    return {"loss": loss, "hit": torch.gather(gold, 1, logits.argmax(1, keepdim=True))[:, 0].float(), "scores": scores}
+    return {
+        "loss": loss,
+        "hit": torch.gather(gold, 1, logits.argmax(1, keepdim=True))[:, 0].float(),
+        "chances": scores.exp(),
+    }

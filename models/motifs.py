@@ -6,6 +6,7 @@ predicate logits, where 0 means no relation. Labels enter as word vectors, so th
 Shapes: B images, N objects, P pairs, G cells of a feature map, D the width.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,10 @@ class MotifsConfig:
     object_layers: int = 2
     edge_layers: int = 2
     box_width: int = 64
-    dropout: float = 0.2
+    dropout: float = 0.1
+    members: int = 5  # networks trained side by side, whose predicates are averaged
+    bias_weight: float = 0.3  # of the frequencies, which remember their own training pairs
+    background_weight: float = 0.2  # in the loss, of the many pairs with no relation
     pixels: bool = True  # use region and union features, where the warehouse has them
 
 
@@ -148,12 +152,17 @@ class Frequency(Network):
         return _scored(batch, self.bias(batch, labels), labels, torch.ones(len(labels), device=labels.device), 0.0)
 
 
-def _scored(batch: Batch, logits: Tensor, labels: Tensor, sureness: Tensor, object_loss: Tensor | float) -> Batch:
+def _scored(
+    batch: Batch, logits: Tensor, labels: Tensor, sureness: Tensor, object_loss: Tensor | float, background: float = 1.0
+) -> Batch:
     owner, images, scores = batch["object_owner"], len(batch["object_mask"]), logits.log_softmax(-1)
     gold = torch.zeros_like(scores)
     gold[batch["gold_pair"], batch["gold_predicate"]] = 1
     gold[:, 0] = gold.sum(1) == 0
-    per_object = segment_sum(-(scores * gold / gold.sum(1, keepdim=True)).sum(1), batch["pair_subject"], len(owner))
+    missed = -(scores * gold / gold.sum(1, keepdim=True)).sum(1) * (1 - (1 - background) * gold[:, 0])
+    per_object = segment_sum(missed, batch["pair_subject"], len(owner))
+    # Undo the lighter weight, so that a relation's score is its chance of being annotated.
+    scores = torch.cat([scores[:, :1] - math.log(background), scores[:, 1:]], dim=1).log_softmax(-1)
     loss = segment_sum(per_object + object_loss, owner, images) / 8
     output = {"loss": loss, "hit": -loss.detach(), "predicates": scores.exp(), "labels": labels, "sureness": sureness}
     return output | {name: batch[name] for name in ("pair_subject", "pair_object")}
@@ -162,7 +171,7 @@ def _scored(batch: Batch, logits: Tensor, labels: Tensor, sureness: Tensor, obje
 class Motifs(Network):
     def __init__(self, config: MotifsConfig, shape: MotifsShape, frequency: Frequency) -> None:
         super().__init__()
-        self.shape, self.frequency, width = shape, frequency, config.width
+        self.config, self.shape, self.frequency, width = config, shape, frequency, config.width
         self.label_in, self.dropout = nn.Linear(shape.dimension, width), Dropout(config.dropout)
         self.box_in = nn.Sequential(nn.Linear(BOX_FEATURES, config.box_width), nn.ReLU())
         self.object_context = Context(
@@ -248,7 +257,7 @@ class Motifs(Network):
         )  # [P, D]
         logits = self.predicate(
             heads.index_select(0, subject) * tails.index_select(0, target) * union
-        ) + self.frequency.bias(batch, labels)
+        ) + self.config.bias_weight * self.frequency.bias(batch, labels)
 
         extra = {}
         if self.shape.attributes:
@@ -257,4 +266,4 @@ class Motifs(Network):
             gold[batch["attribute_object"], batch["attribute"]] = 1
             object_loss = object_loss + F.binary_cross_entropy_with_logits(attributes, gold, reduction="none").sum(1)
             extra["attributes"] = attributes.sigmoid()
-        return _scored(batch, logits, labels, sureness, object_loss) | extra
+        return _scored(batch, logits, labels, sureness, object_loss, self.config.background_weight) | extra

@@ -223,7 +223,7 @@ class Pointer(Network):
 
     def forward(self, batch: Batch) -> Batch:
         tokens, keys, vectors, grid = self._read(batch)
-        summary, (paths, _) = tokens[:, 0], self._paths(batch, tokens, keys, vectors, grid)
+        summary, (paths, attention) = tokens[:, 0], self._paths(batch, tokens, keys, vectors, grid)
         owner, inside, questions = batch["candidate_owner"], batch["tail_candidate"], len(batch["gold_word"])
 
         tails, members = self._tails(batch, summary)
@@ -268,4 +268,6 @@ class Pointer(Network):
             "members": torch.where(batch["candidate_lifted"][inside], within.exp(), members.sigmoid()),
             "wordings": wordings,
             "candidate_wording": wording,
+            "candidate_reading": batch["candidate_reading"],
+            "attention": attention,
         }

@@ -43,6 +43,18 @@ class Network(nn.Module):
         return [{"params": list(self.parameters()), "lr": rate}]
 
 
+class Ensemble(Network):
+    """Each member learns by itself. The outputs named in `averaged` are their mean, and the others the first one's."""
+
+    def __init__(self, members: list[Network], averaged: str) -> None:
+        super().__init__()
+        self.members, self.averaged = nn.ModuleList(members), ("loss", "hit", averaged)
+
+    def forward(self, batch: Batch) -> Batch:
+        outputs = [member(batch) for member in self.members]
+        return outputs[0] | {name: torch.stack([output[name] for output in outputs]).mean(0) for name in self.averaged}
+
+
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 

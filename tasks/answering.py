@@ -56,6 +56,7 @@ class Answerer:
         image: str | Path | None = None,
         entities: list[str] | None = None,
         choices: list[str] | None = None,
+        card: Path | None = None,
     ) -> dict[str, Any]:
         """Ranked answers with their evidence or, if nothing links, the nearest names."""
         source, (text, bracketed) = Source(), self._unbracketed(clean(question))
@@ -94,6 +95,10 @@ class Answerer:
             .select("entity", "name")
             .hstack(links.select("source", "position"))
         )
+        if card:
+            from hyperqa.tasks.report.page import write_card
+
+            write_card(knowledge, self.manifest, best_answers(Asked(questions, links), answers), card)
         return result | {
             "entities": linked["name"].unique(maintain_order=True).to_list(),
             "links": linked.to_dicts(),

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
+from hyperqa.tasks.images import Mapper
 from hyperqa.tasks.options import BuildOptions
 from hyperqa.tasks.stage import Build, Result, Stage, execute, merged_tables
 from hyperqa.tasks.stages import STAGES
@@ -28,9 +29,11 @@ _SCORED_ON = (
 )
 
 
-def run_build(store: Warehouse, options: BuildOptions, executor: Executor = execute) -> dict[str, Any]:
+def run_build(
+    store: Warehouse, options: BuildOptions, executor: Executor = execute, mapper: Mapper = map
+) -> dict[str, Any]:
     """Replace the warehouse's data tables in one commit, keep its runs, and return the summary."""
-    build = Build.of(store, options)
+    build = Build.of(store, options, mapper)
     with store.writing():
         done: dict[str, Result] = {}
         for stage in STAGES:

@@ -1,5 +1,6 @@
 """What training and answering need of a kind of model."""
 
+import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Self
@@ -20,6 +21,7 @@ ANSWERS = {
     "in_set": pl.Boolean,  # part of the answer, where the others are alternatives to it
     "operator": pl.String,
     "evidence": pl.List(pl.List(pl.String)),
+    "attention": pl.String,
 }
 ALTERNATIVES = 5
 
@@ -56,6 +58,14 @@ class Asked:
         return type(self)(
             self.questions.with_columns(pl.col("answers", "decoys", "gold_relations").list.head(0)), self.links
         )
+
+
+def attention_map(rows: list[str], columns: list[str], weights: np.ndarray) -> str:
+    """As JSON, with the weights as percentages of the greatest."""
+    percent = np.rint(100 * weights / max(float(weights.max()), 1e-9)).astype(int)
+    return json.dumps(
+        {"rows": rows, "columns": columns, "weights": percent.tolist()}, separators=(",", ":"), ensure_ascii=False
+    )
 
 
 def rows_of(frame: pl.DataFrame, count: int, **columns: np.ndarray) -> Rows:

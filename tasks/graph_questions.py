@@ -9,7 +9,7 @@ import polars as pl
 from hyperqa.models.batching import Arrays, Rows
 from hyperqa.models.gn import GraphNetwork
 from hyperqa.models.graph_batches import DECOYS_PER_SET, GraphConfig, GraphExamples
-from hyperqa.models.training import Network, Schedule, infer
+from hyperqa.models.training import Ensemble, Network, Schedule, infer
 from hyperqa.models.vqa_baselines import Fpmc
 from hyperqa.tasks.family import ALTERNATIVES, ANSWERS, Asked, Family, rows_of
 from hyperqa.tasks.knowledge import Knowledge, keyed
@@ -124,11 +124,16 @@ class GraphFamily(Family):
         )
 
     def schedule(self, examples: int) -> Schedule:
-        return Schedule(int(np.clip(round(100_000 / examples), 3, 20)), 64, 3e-3, weight_decay=0.05)
+        return Schedule(int(np.clip(round(90_000 / examples), 4, 12)), 64, 3e-3, weight_decay=0.05)
 
     def network(self) -> Network:
         image = FEATURES * self.vocabulary["pixels"]
-        return GraphNetwork(GraphConfig(**self.config), self.vectors.dimension, image, factorised=self.factorised)
+        config = GraphConfig(**self.config)
+        members = (
+            GraphNetwork(config, self.vectors.dimension, image, factorised=self.factorised)
+            for _ in range(config.members)
+        )
+        return Ensemble(list(members), "chances")
 
     def _pixels(self, knowledge: Knowledge, images: pl.Series) -> Arrays:
         return {"image": image_arrays(knowledge, images, "features")} if self.vocabulary["pixels"] else {}
@@ -230,7 +235,7 @@ class GraphFamily(Family):
         probability = np.zeros(len(candidates))
         for chosen, output in infer(network, examples, batch_size=32):
             rows, owner, place = examples.candidates.locate(chosen)
-            probability[rows] = output["scores"].exp().cpu().numpy()[owner, place]
+            probability[rows] = output["chances"].cpu().numpy()[owner, place]
         best = candidates.select("question", answer="text", probability=probability)
         best = best.sort("question", col("probability").round(6), descending=[False, True], maintain_order=True)
         # These models do not point, so their evidence is the graph's edges that end in the answer.
@@ -248,7 +253,10 @@ class GraphFamily(Family):
                 maintain_order="left",
             )
             .with_columns(
-                col("evidence").fill_null([]), in_set=col("question").is_first_distinct(), operator=pl.lit("classifier")
+                col("evidence").fill_null([]),
+                in_set=col("question").is_first_distinct(),
+                operator=pl.lit("classifier"),
+                attention=pl.lit(None, pl.String),
             )
             .select(*ANSWERS)
         )

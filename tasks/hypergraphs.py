@@ -1,4 +1,4 @@
-"""The published model, from tables to ranked answers: hyperedges in, one of the training answers out."""
+"""The published model and its comparison models, from tables to ranked answers: hyperedges in, one of the training answers out."""
 
 from dataclasses import asdict
 from typing import Any, Self
@@ -6,10 +6,12 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from hyperqa.models import comparisons
 from hyperqa.models.batching import Examples
-from hyperqa.models.ht import HypergraphConfig, HypergraphExamples, HypergraphTransformer
+from hyperqa.models.classifier import SIDES, HypergraphConfig, HypergraphExamples, HypergraphShape
+from hyperqa.models.ht import HypergraphTransformer
 from hyperqa.models.training import Network, Schedule, infer
-from hyperqa.tasks.family import ALTERNATIVES, ANSWERS, Asked, Family, rows_of
+from hyperqa.tasks.family import ALTERNATIVES, ANSWERS, Asked, Family, attention_map, rows_of
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.linking import PICTURED
 from hyperqa.tasks.survey import needs_inverse
@@ -17,6 +19,15 @@ from hyperqa.tasks.text import UNIT
 from hyperqa.tasks.vectors import Vectors
 from hyperqa.tasks.walks import list_walks, within_budget
 
+NETWORKS = {
+    "transformer": HypergraphTransformer,
+    "gcn": comparisons.Gcn,
+    "ggnn": comparisons.Ggnn,
+    "memory": comparisons.MemoryNetwork,
+    "bilinear": comparisons.Bilinear,
+    "blstm": comparisons.Blstm,
+}
+MAPPED_FACTS = 6
 col = pl.col
 
 
@@ -89,40 +100,72 @@ def _node_texts(*sides: pl.DataFrame) -> pl.Series:
     return pl.concat([column.unique() for side in sides for column in side.drop("question")]).unique().sort()
 
 
+def _as_words(edges: pl.DataFrame, trigrams: bool, limit: int) -> pl.DataFrame:
+    """One node a row, in reading order. Trigrams overlap, so each but a question's last gives only its first word."""
+    nodes = pl.concat_list(pl.exclude("question"))
+    if trigrams:
+        nodes = pl.when(col("question").is_last_distinct()).then(nodes).otherwise(nodes.list.head(1))
+    words = (
+        edges.select("question", node0=nodes)
+        .explode("node0")
+        .filter((col("node0") != "") | col("question").is_first_distinct())
+    )
+    return words.filter(pl.int_range(pl.len()).over("question") < limit)
+
+
+def _spelt(side: pl.DataFrame) -> pl.Series:
+    return side.select(pl.concat_list(pl.exclude("question")).list.filter(pl.element() != "")).to_series()
+
+
 class HypergraphFamily(Family):
+    def __init__(self, config: dict[str, Any], vocabulary: dict[str, Any], vectors: Vectors) -> None:
+        super().__init__(config, vocabulary, vectors)
+        self._tuned = {node: row for row, node in enumerate(vocabulary.get("nodes", []), 1)}
+
     @classmethod
     def learn(cls, config: dict[str, Any], knowledge: Knowledge, train: Asked, hops: int, vectors: Vectors) -> Self:
         answers = train.questions["answers"].explode().unique().sort().to_list()
-        vocabulary = {
-            "hops": hops,
-            "inverse": needs_inverse(knowledge, train.questions, train.links, hops),
-            "answers": answers,
-        }
-        family = cls(asdict(HypergraphConfig(**config)), vocabulary, vectors)
-        seen = {*_node_texts(*family._sides(knowledge, train)), *answers} if family.config["tune_vectors"] else set()
-        vocabulary["nodes"] = sorted(seen - {""})
-        return family
+        inverse = needs_inverse(knowledge, train.questions, train.links, hops)
+        config, vocabulary = asdict(HypergraphConfig(**config)), {"hops": hops, "inverse": inverse, "answers": answers}
+        seen = (
+            {*_node_texts(*cls(config, vocabulary, vectors)._sides(knowledge, train)), *answers}
+            if config["tune_vectors"]
+            else set()
+        )
+        return cls(config, vocabulary | {"nodes": sorted(seen - {""})}, vectors)
 
     def schedule(self, examples: int) -> Schedule:
-        return Schedule(int(np.clip(round(60_000 / examples), 3, 40)), 64, 5e-4, weight_decay=0.01, half_precision=True)
+        epochs, attends = int(np.clip(round(60_000 / examples), 3, 40)), self.config["network"] == "transformer"
+        return Schedule(epochs, 64, 5e-4 if attends else 2e-3, weight_decay=0.01, half_precision=attends)
 
     def network(self) -> Network:
-        known = self.vocabulary
-        sizes = (2 * known["hops"] + 1, len(known["nodes"]), len(known["answers"]))
-        return HypergraphTransformer(HypergraphConfig(**self.config), self.vectors.dimension, *sizes)
+        known, config = self.vocabulary, self.config
+        arity = {
+            side: 1 if config[f"{side}_unit"] == "word" else size
+            for side, size in zip(SIDES, (3, 2 * known["hops"] + 1), strict=True)
+        }
+        shape = HypergraphShape(self.vectors.dimension, arity, len(known["nodes"]), len(known["answers"]))
+        return NETWORKS[config["network"]](HypergraphConfig(**config), shape)
 
-    def _sides(self, knowledge: Knowledge, asked: Asked) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _hyperedges(self, knowledge: Knowledge, asked: Asked) -> tuple[pl.DataFrame, pl.DataFrame]:
         walked = (self.vocabulary["hops"], self.vocabulary["inverse"], self.config["max_knowledge"])
         return question_hyperedges(asked, self.config["max_question"]), knowledge_hyperedges(knowledge, asked, *walked)
 
-    def _encode(self, asked: Asked, sides: tuple[pl.DataFrame, pl.DataFrame]) -> HypergraphExamples:
-        answers = pl.Series(self.vocabulary["answers"], dtype=pl.String)
-        texts = (
-            pl.concat([_node_texts(*sides), answers if self.config["head"] == "similarity" else answers.clear()])
-            .unique()
-            .sort()
-        )
-        coding, tuned = pl.Enum(texts), {node: row for row, node in enumerate(self.vocabulary["nodes"], 1)}
+    def _units(self, hyperedges: tuple[pl.DataFrame, pl.DataFrame]) -> list[pl.DataFrame]:
+        return [
+            _as_words(edges, side == "question", self.config["max_words"])
+            if self.config[f"{side}_unit"] == "word"
+            else edges
+            for side, edges in zip(SIDES, hyperedges, strict=True)
+        ]
+
+    def _sides(self, knowledge: Knowledge, asked: Asked) -> list[pl.DataFrame]:
+        return self._units(self._hyperedges(knowledge, asked))
+
+    def _encode(self, asked: Asked, sides: list[pl.DataFrame], answers: pl.Series) -> HypergraphExamples:
+        offered = answers if self.config["head"] == "similarity" else answers.clear()
+        texts = pl.concat([pl.Series([""]), _node_texts(*sides), offered]).unique().sort()
+        coding = pl.Enum(texts)
         question, facts = (
             rows_of(
                 side,
@@ -135,43 +178,64 @@ class HypergraphFamily(Family):
         gold = gold.with_columns(col("answer").cast(pl.Enum(answers), strict=False).to_physical()).drop_nulls()
         shared = {
             "node_vectors": self.vectors.embed(texts.to_list()),
-            "node_tuning": np.array([tuned.get(text, 0) for text in texts.to_list()]),
-            "answer_nodes": answers.cast(coding, strict=False).to_physical().fill_null(0).to_numpy(),
+            "node_tuning": np.array([self._tuned.get(text, 0) for text in texts.to_list()]),
+            "answer_nodes": offered.cast(coding).to_physical().to_numpy(),
         }
         return HypergraphExamples(question, facts, rows_of(gold, len(asked), answer=gold["answer"].to_numpy()), shared)
 
     def examples(self, knowledge: Knowledge, asked: Asked, *, training: bool) -> Examples:
-        return self._encode(asked, self._sides(knowledge, asked))
+        return self._encode(
+            asked, self._sides(knowledge, asked), pl.Series(self.vocabulary["answers"], dtype=pl.String)
+        )
 
     def answer(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
-        sides, answers = self._sides(knowledge, asked), pl.Series(self.vocabulary["answers"])
-        examples = self._encode(asked, sides)
+        hyperedges, answers = self._hyperedges(knowledge, asked), pl.Series(self.vocabulary["answers"], dtype=pl.String)
+        if self.config["head"] == "similarity":  # this head can name an entity that was never a training answer
+            answers = pl.concat([answers, knowledge["entities"]["name"]]).unique(maintain_order=True)
+        sides = self._units(hyperedges)
+        examples, labels = (
+            self._encode(asked, sides, answers),
+            [_spelt(side).list.join(" ").to_list() for side in sides],
+        )
         depth = 200 if (asked.questions["choices"].list.len() > 0).any() else ALTERNATIVES
-        attention, ranked = np.zeros(len(sides[1])), []
-        for chosen, output in infer(network, examples):
+        attended, ranked, maps = np.zeros(len(sides[1])), [], dict[int, str]()
+        for chosen, output in infer(network, examples, half=self.schedule(1).half_precision):
             top = output["scores"].topk(min(depth, len(answers)))
-            ranked.append(pl.DataFrame({
-                "question": np.repeat(chosen, top.indices.shape[1]).astype(np.int32),
+            columns = {
                 "answer": answers.gather(top.indices.flatten().cpu().numpy()),
                 "probability": top.values.exp().flatten().double().cpu().numpy(),
-            }))  # fmt: skip
-            if "attention" in output:
-                rows, owner, place = examples.sides["knowledge"].locate(chosen)
-                attention[rows] = output["attention"].cpu().numpy()[owner, place]
-        # This model does not point, so its evidence is the most attended walk that ends in its answer.
-        chain = pl.concat_list(pl.exclude("question")).list.filter(pl.element() != "")
+            }
+            ranked.append(
+                pl.DataFrame({"question": np.repeat(chosen, top.indices.shape[1]).astype(np.int32), **columns})
+            )
+            for question, weights in (
+                zip(chosen, output["attention"].float().cpu().numpy(), strict=True) if "attention" in output else ()
+            ):
+                words, facts = (
+                    slice(rows.starts[question], rows.starts[question] + rows.counts[question])
+                    for rows in examples.sides.values()
+                )
+                weights = weights[: words.stop - words.start, : facts.stop - facts.start].T
+                attended[facts] = weights.sum(1)
+                shown = np.argsort(-attended[facts], kind="stable")[:MAPPED_FACTS]
+                maps[int(question)] = attention_map(
+                    [labels[1][facts.start + row] for row in shown], labels[0][words], weights[shown]
+                )
+        # These models do not point, so their evidence is the most attended walk that ends in their answer.
         walks = (
-            sides[1].select("question", chain=chain).with_columns(attention=attention, answer=col("chain").list.last())
+            hyperedges[1].select("question", chain=_spelt(hyperedges[1])).with_columns(answer=col("chain").list.last())
         )
-        walks = (
-            walks.sort("attention", descending=True, maintain_order=True)
-            .group_by("question", "answer")
-            .agg(evidence=col("chain").head(1))
-        )
+        if sides[1] is hyperedges[1]:
+            walks = walks[np.argsort(-attended, kind="stable")]
+        best = asked.among_choices(pl.concat(ranked)).filter(pl.int_range(pl.len()).over("question") < ALTERNATIVES)
         return (
-            asked.among_choices(pl.concat(ranked))
-            .filter(pl.int_range(pl.len()).over("question") < ALTERNATIVES)
-            .join(walks, on=["question", "answer"], how="left", maintain_order="left")
+            best.with_columns(attention=col("question").replace_strict(maps, default=None, return_dtype=pl.String))
+            .join(
+                walks.group_by("question", "answer").agg(evidence=col("chain").head(1)),
+                on=["question", "answer"],
+                how="left",
+                maintain_order="left",
+            )
             .sort("question", maintain_order=True)
             .with_columns(
                 col("evidence").fill_null([]), in_set=col("question").is_first_distinct(), operator=pl.lit("classifier")

@@ -8,9 +8,9 @@ import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,7 @@ MAX_PIXELS = 210_000_000
 MAX_BYTES = 500_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
 SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif"}
-IMAGES_PER_SHARD = 500
+IMAGES_PER_SHARD = 256
 log = logging.getLogger("hyperqa")
 
 
@@ -143,10 +143,36 @@ def survey_folder(folder: Path | None) -> Folder:
 
 
 Analyse = Callable[[list[Path]], Iterable[pl.DataFrame | BadImage]]
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # the built-in `map`, or a cluster's
+
+
+def _analyse_shard(
+    store: Warehouse, kind: str, model: str, analyse: Analyse, empty: pl.DataFrame, images: dict[str, Path]
+) -> str:
+    """Store the rows of some images, even if it is interrupted."""
+    rows = [empty]
+    try:
+        for key, found in zip(images, analyse(list(images.values())), strict=True):
+            error = str(found) if isinstance(found, BadImage) else None
+            frame = empty.clear(1) if isinstance(found, BadImage) or found.is_empty() else found
+            rows.append(
+                frame.with_columns(digest=pl.lit(key), model=pl.lit(model), error=pl.lit(error, pl.String)).select(
+                    empty.columns
+                )
+            )
+    finally:
+        file = store.write_frame(f"embeddings/{kind}", pl.concat(rows))
+    return file
 
 
 def results_per_image(
-    store: Warehouse, kind: str, model: str, images: dict[str, Path], analyse: Analyse, schema: dict[str, pl.DataType]
+    store: Warehouse,
+    mapper: Mapper,
+    kind: str,
+    model: str,
+    images: dict[str, Path],
+    analyse: Analyse,
+    schema: dict[str, pl.DataType],
 ) -> tuple[pl.DataFrame, int]:
     """A model's rows for each image, by `digest`, and how many images were new. The caller holds the writer lock.
 
@@ -162,22 +188,13 @@ def results_per_image(
                 parts.append(known)
                 missing -= set(known["digest"].unique())
     todo, reported = sorted(missing), time.monotonic()
-    for first in range(0, len(todo), IMAGES_PER_SHARD):
-        keys, rows = todo[first : first + IMAGES_PER_SHARD], []
-        try:
-            for key, found in zip(keys, analyse([images[key] for key in keys]), strict=True):
-                error = str(found) if isinstance(found, BadImage) else None
-                frame = parts[0].clear(1) if isinstance(found, BadImage) or found.is_empty() else found
-                rows.append(
-                    frame.with_columns(digest=pl.lit(key), model=pl.lit(model), error=pl.lit(error, pl.String)).select(
-                        *schema
-                    )
-                )
-        finally:
-            if rows:
-                parts.append(pl.concat(rows))
-                store.write_frame(f"embeddings/{kind}", parts[-1])
+    shards = [
+        {key: images[key] for key in todo[first : first + IMAGES_PER_SHARD]}
+        for first in range(0, len(todo), IMAGES_PER_SHARD)
+    ]
+    for done, file in enumerate(mapper(partial(_analyse_shard, store, kind, model, analyse, parts[0]), shards), 1):
+        parts.append(store.read([file]))
         if time.monotonic() - reported > 10:
-            log.info("%s: %d of %d images", kind, first + len(keys), len(todo))
+            log.info("%s: %d of %d images", kind, min(done * IMAGES_PER_SHARD, len(todo)), len(todo))
             reported = time.monotonic()
     return pl.concat(parts).sort("digest", maintain_order=True), len(todo)

@@ -120,7 +120,7 @@ class Names:
 
     def _spans(self, text: str) -> Iterator[list[Mention]]:
         words, spaced = list(WORD.finditer(text)), _spaced(text)
-        folded = [fold(word[0]) for word in words]
+        folded = [name_key(word[0]) for word in words]
         gaps = [text[a.end() : b.start()] for a, b in pairwise(words)] + [" "]
         # No name starts or ends inside an identifier or a number.
         bound = [
@@ -135,7 +135,7 @@ class Names:
                 key += folded[last]
                 if not bound[last] and (found := self._matches(spaced, key, words[first].start(), words[last].end())):
                     yield found
-                if fold(gaps[last]):  # an apostrophe alone folds to nothing, and joins its two sides
+                if fold(gaps[last]) or not gaps[last]:  # an apostrophe alone folds to nothing, and joins its two sides
                     key += " "
                     if key.count(" ") >= self._most_words.get(key.partition(" ")[0], 0):
                         break

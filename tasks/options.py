@@ -72,11 +72,14 @@ class TrainOptions:
     wording: Wording = "original"
     vectors: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
+    budget: float = 1.0  # the share of the epochs that is run
 
     def __post_init__(self) -> None:
         check_choice("split", self.split, Split)
         check_choice("wording", self.wording, Wording)
         if not (0 <= self.fold < 2**31 and 0 <= self.seed < 2**63):
             raise UserError("--fold and --seed count from 0.")
+        if not 0 < self.budget <= 1:
+            raise UserError("--budget is a share, above 0 and at most 1.")
         if self.epochs is not None and self.epochs < 1:
             raise UserError("--epochs must be at least 1.")

@@ -1,5 +1,6 @@
 """Scoring the kept runs on the current tables, and explaining what got worse."""
 
+import json
 from typing import Any
 
 import polars as pl
@@ -69,6 +70,9 @@ def rescore(store: Warehouse, run_id: str, tolerance: float) -> dict[str, Any]:
     )
     if manifest.build["data_version"] in scores["data_version"]:
         return {"run_id": run_id, "status": "skipped"}
+    trained_on = json.loads(store.read(manifest.tables["runs"]).filter(run_id=run_id)["settings"][0])["data"]
+    if trained_on != manifest.build["label"]:
+        return {"run_id": run_id, "status": "unscorable", "reason": f"It is a run of another data set, {trained_on}."}
     try:
         after = evaluate_run(store, run_id)
     except NothingToScore as reason:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -76,6 +77,7 @@ def _trained(
     on_step: OnStep,
 ) -> tuple[Checkpoint, list[Epoch]]:
     schedule = replace(family.schedule(len(examples[0])), **settings["schedule"])
+    schedule = replace(schedule, epochs=math.ceil(options.budget * schedule.epochs))
     torch.manual_seed(options.seed)
     network = family.network()
     history = fit(network, *examples, schedule, options.seed, on_step)

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from hyperqa.tasks.images import Folder, survey_folder
+from hyperqa.tasks.images import Folder, Mapper, survey_folder
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.options import BuildOptions
 from hyperqa.tasks.readers import locate
@@ -26,13 +26,14 @@ class Build:
     store: Warehouse
     options: BuildOptions
     layout: Layout
+    map: Mapper = map  # over shards: here, or on a cluster
 
     @classmethod
-    def of(cls, store: Warehouse, options: BuildOptions) -> "Build":
+    def of(cls, store: Warehouse, options: BuildOptions, mapper: Mapper = map) -> "Build":
         layout = locate(Path(options.source), options.format, options.subset)
         if options.images and not Path(options.images).is_dir():
             raise UserError(f"--images {options.images} is not a folder.")
-        return cls(store, options, replace(layout, images=Path(options.images)) if options.images else layout)
+        return cls(store, options, replace(layout, images=Path(options.images)) if options.images else layout, mapper)
 
     @cached_property
     def photos(self) -> Folder:

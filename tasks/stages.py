@@ -1,8 +1,11 @@
 """The stage graph of a build, written once for Prefect and for in-process runs."""
 
+from functools import partial
+
 import polars as pl
 
 from hyperqa.tasks.faces import stages as faces
+from hyperqa.tasks.graph import Graph
 from hyperqa.tasks.images import list_images
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.linking import WORDINGS, link_questions
@@ -11,7 +14,7 @@ from hyperqa.tasks.scenes import stages as scenes
 from hyperqa.tasks.stage import Build, Output, Stage
 from hyperqa.tasks.survey import needs_inverse
 from hyperqa.tasks.walks import count_routes, list_walks, shards, within_budget
-from hyperqa.warehouse import UserError
+from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.store import digest
 
 WALKS_PER_FILE = 4_000_000
@@ -61,6 +64,15 @@ def _seeds(build: Build, tables: Knowledge) -> pl.Series:
     return pl.concat([tables["links"]["entity"], tables["places"]["entity"]]).unique()
 
 
+def _list_shard(store: Warehouse, graph: Graph, shard: tuple[pl.DataFrame, pl.DataFrame]) -> tuple[str, pl.DataFrame]:
+    """Write some routes' walks, and find the depths at which they reach the wanted (question, seed, tail) rows."""
+    routes, wanted = shard
+    walks = list_walks(graph, routes)
+    return store.write("walks", walks), walks["seed", "tail", "hops"].join(wanted, on=["seed", "tail"])[
+        "question", "hops"
+    ].unique()
+
+
 def _walk(build: Build, tables: Knowledge) -> Output:
     graph, store, questions = tables.graph, build.store, tables["questions"]
     links = tables["links"].filter(wording="original")
@@ -72,13 +84,14 @@ def _walk(build: Build, tables: Knowledge) -> Output:
     wanted = links.select("question", seed="entity").join(
         tables.gold(questions).select("question", tail="entity"), on="question"
     )
-    files, depths = [], [pl.DataFrame(schema={"question": pl.Int32, "hops": pl.Int32})]
-    for shard in shards(routes, "seed", "listed", WALKS_PER_FILE):
-        walks = list_walks(graph, shard)
-        files.append(store.write("walks", walks))
-        depths.append(
-            walks.select("seed", "tail", "hops").join(wanted, on=["seed", "tail"]).select("question", "hops").unique()
-        )
+    parts = [
+        (shard, wanted.join(shard, on="seed", how="semi")) for shard in shards(routes, "seed", "listed", WALKS_PER_FILE)
+    ]
+    listed = list(build.map(partial(_list_shard, store, graph), parts))
+    files, depths = (
+        [file for file, _ in listed],
+        [pl.DataFrame(schema={"question": pl.Int32, "hops": pl.Int32}), *(found for _, found in listed)],
+    )
     nearest = pl.concat(depths).group_by("question").agg(pl.col("hops").min())["hops"]
     labelled = int((questions["answers"].list.len() > 0).sum())
 

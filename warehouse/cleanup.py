@@ -12,7 +12,7 @@ GRACE_SECONDS = 3600
 # Only names that this product gives are ever removed.
 _OURS = re.compile(
     r"(tables|embeddings|stages)/[a-z_]+-[0-9a-f]{24}\.(parquet|json)"
-    r"|scratch/[0-9a-f]{24}\.tmp(\.wal)?"
+    r"|scratch/[0-9a-f]{24}\.tmp"
     r"|runs/\d{8}-\d{6}-[0-9a-f]{4}/(checkpoint\.json|weights\.safetensors)"
 )
 

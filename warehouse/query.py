@@ -51,10 +51,12 @@ def _stamp(store: Warehouse, manifest: Manifest) -> bytes:
 
 def publish_catalog(store: Warehouse, manifest: Manifest) -> None:
     """Write the views to a new file and rename it into place, so that open clients block nothing."""
-    with store.scratch() as scratch:
+    with tempfile.TemporaryDirectory() as folder, store.scratch() as scratch:
+        made = Path(folder, CATALOG)  # DuckDB cannot write under a path that holds a question mark
         with _session() as connection:
-            connection.execute(f"ATTACH {literal(str(scratch))} AS warehouse (STORAGE_VERSION 'v1.0.0'); USE warehouse")
+            connection.execute(f"ATTACH {literal(str(made))} AS warehouse (STORAGE_VERSION 'v1.0.0'); USE warehouse")
             _create_views(connection, store, manifest)
+        scratch.write_bytes(made.read_bytes())
         scratch.chmod(0o444)  # a client's write-ahead log would not match the next commit's file
         store.place(scratch, CATALOG)
     store.write_bytes(CATALOG_STAMP, _stamp(store, manifest))
@@ -84,10 +86,10 @@ def select(store: Warehouse, query: str) -> list[dict[str, Any]]:
 
     with connect(store.root) as connection:
         try:
-            statements = connection.extract_statements(query)
-            # PIVOT expands to statements that create in-memory types, and these carry no text of their own.
-            written = [statement for statement in statements if statement.query.strip()] or statements[-1:]
-            if len(written) != 1 or written[0].type != duckdb.StatementType.SELECT:
+            kinds = [statement.type.name for statement in connection.extract_statements(query)]
+            # DuckDB expands one PIVOT into several statements, whose extra ones make in-memory types.
+            single = all(query.encode()[place : place + 1] != b";" for place, _ in duckdb.tokenize(query)[:-1])
+            if not (single and "SELECT" in kinds and set(kinds) <= {"SELECT", "CREATE", "TRANSACTION", "SET"}):
                 raise UserError("`hyperqa sql` runs one query that only reads. For more, use warehouse.connect().")
             result = connection.execute(query)
             columns = _distinct([column[0] for column in result.description])

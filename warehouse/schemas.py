@@ -91,6 +91,9 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "correct": Flag,
         "operator": Text,
         "evidence": pl.List(Texts),
+        "attention": Text,
+        "gold": Texts,
+        "image": Text,
     },
 }
 

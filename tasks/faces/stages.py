@@ -38,7 +38,9 @@ def detection_settings(build: Build, tables: Knowledge) -> object:
 def _detected(build: Build, *folders: Folder) -> tuple[pl.DataFrame, int]:
     pack = find_pack(build.options.face_model)
     images = {folder.digests[name]: path for folder in folders for name, path in folder.paths.items()}
-    return results_per_image(build.store, "faces", f"{pack_key(pack)}-{VERSION}", images, FaceReader(pack).read, FACE)
+    return results_per_image(
+        build.store, build.map, "faces", f"{pack_key(pack)}-{VERSION}", images, FaceReader(pack).read, FACE
+    )
 
 
 def detect(build: Build, tables: Knowledge) -> Output:

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from hyperqa.tasks.family import attention_map
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.pointing.offer import Offer
 from hyperqa.tasks.pointing.operators import MEASURES, NUMBERS, OPERATORS, SETS, SUBSETS, TRUTHS, operator_in
@@ -128,3 +130,23 @@ class Evidence:
             for row in rows
         ]
         return [operator_name(row) for row in rows], evidence
+
+
+def attention_maps(offer: Offer, candidates: pl.DataFrame, attention: list[np.ndarray]) -> dict[int, str]:
+    """By question: the words that each hop of its best candidate's path attended to."""
+    phrasings, maps = offer.phrasings, {}
+    rows = candidates.join(phrasings.views, on=["question", "view"], maintain_order="left")[
+        "question", "path", "phrasing"
+    ]
+    for (question, path, phrasing), weights in zip(rows.iter_rows(), attention, strict=True):
+        if hops := offer.knowledge.graph.labels(path):
+            start, count, first = (
+                phrasings.rows.starts[phrasing],
+                phrasings.rows.counts[phrasing],
+                len(hops) * (len(hops) - 1) // 2,
+            )
+            words = [
+                phrasings.words[word] or "(topic)" for word in phrasings.rows.columns["word"][start : start + count]
+            ]
+            maps[question] = attention_map(hops, words, weights[first : first + len(hops), :count])
+    return maps

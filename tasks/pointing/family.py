@@ -17,7 +17,7 @@ from hyperqa.tasks.family import ALTERNATIVES, ANSWERS, Asked, Family
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.linking import link_questions
 from hyperqa.tasks.pointing.encoding import OPERATOR_CODES, Encoder, Vocabulary, result_number
-from hyperqa.tasks.pointing.evidence import Evidence
+from hyperqa.tasks.pointing.evidence import Evidence, attention_maps
 from hyperqa.tasks.pointing.features import LINK_FEATURES, LINK_TAGS, TAIL_FEATURES
 from hyperqa.tasks.pointing.offer import Chunk, Offer
 from hyperqa.tasks.pointing.operators import OPERATORS
@@ -139,23 +139,33 @@ class PointerFamily(Family):
         encoder = self._encoder(knowledge, _partly_relinked(knowledge, asked) if training else asked)
         return encoder.encode(self._labelled_chunks(encoder))
 
-    def _scored(self, network: Network, encoder: Encoder, chunk: Chunk) -> tuple[Chunk, pl.DataFrame]:
-        """The chunk with `chance` and `member`, and the likely (question, candidate, output, worded) rows."""
+    def _scored(
+        self, network: Network, encoder: Encoder, chunk: Chunk
+    ) -> tuple[Chunk, pl.DataFrame, dict[int, np.ndarray]]:
+        """The chunk with `chance` and `share`; likely candidates with their `output`; each leader's attention, by row."""
         examples = encoder.encode([chunk])
         chance, member = np.zeros(len(chunk.candidates)), np.zeros(len(chunk.tails))
-        worded = []
-        for chosen, output in infer(network, examples):
-            rows, tails = (examples.tables[table].locate(chosen)[0] for table in ("candidate", "tail"))
-            chance[rows], member[tails] = output["candidates"].cpu().numpy(), output["members"].cpu().numpy()
+        worded, attention = [], {}
+        for chosen, tensors in infer(network, examples):
+            output = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+            (rows, owner, _), (tails, _, _) = (examples.tables[table].locate(chosen) for table in ("candidate", "tail"))
+            chance[rows], member[tails] = output["candidates"], output["members"]
             likely = np.flatnonzero(chance[rows] > _UNLIKELY)
-            wordings = output["wordings"].cpu().numpy()[output["candidate_wording"].cpu().numpy()[likely]]
+            wordings = output["wordings"][output["candidate_wording"][likely]]
             row, column = np.nonzero(wordings * chance[rows[likely], None] > _UNLIKELY)
             worded.append(
                 pl.DataFrame({"row": rows[likely[row]], "output": column, "share": wordings[row, column].astype(float)})
             )
+            ordered = likely[np.lexsort((-chance[rows[likely]], owner[likely]))]
+            leaders = ordered[np.diff(owner[ordered], prepend=-1) > 0]
+            attention |= dict(
+                zip(rows[leaders].tolist(), output["attention"][output["candidate_reading"][leaders]], strict=True)
+            )
         candidates, found = chunk.candidates.with_columns(chance=chance), pl.concat(worded)
-        return Chunk(candidates, chunk.tails.with_columns(share=member)), candidates[found["row"]].hstack(
-            found.drop("row")
+        return (
+            Chunk(candidates, chunk.tails.with_columns(share=member)),
+            candidates[found["row"]].hstack(found.drop("row")),
+            attention,
         )
 
     def _options(self, offer: Offer, chunk: Chunk, worded: pl.DataFrame) -> pl.DataFrame:
@@ -180,9 +190,9 @@ class PointerFamily(Family):
         encoder = self._encoder(knowledge, asked)
         offer = encoder.offer
         (chunk,) = offer.chunks(self._vocabulary.wording)
-        scored, worded = self._scored(network, encoder, chunk)
+        scored, worded, attention = self._scored(network, encoder, chunk)
         if len(wanted := offer.unlisted(scored).filter(col("chance") > _WORTH_OPENING)):
-            scored, worded = self._scored(network, encoder, chunk.with_opened(offer.knowledge, wanted))
+            scored, worded, attention = self._scored(network, encoder, chunk.with_opened(offer.knowledge, wanted))
 
         options = asked.among_choices(self._options(offer, scored, worded)).sort(
             "weight", "candidate", "answer", descending=[True, False, False]
@@ -207,6 +217,10 @@ class PointerFamily(Family):
         )
         operator, evidence = Evidence(offer, best).explain()
         explained = pa.array(evidence, pa.large_list(pa.large_list(pa.large_string())))
+        maps = attention_maps(offer, scored.candidates[list(attention)], list(attention.values()))
+        best = best.with_columns(
+            attention=pl.when(rank=0).then(col("question").replace_strict(maps, default=None, return_dtype=pl.String))
+        )
         return best.with_columns(operator=pl.Series(operator, dtype=pl.String), evidence=pl.Series(explained)).select(
             *ANSWERS
         )

@@ -230,7 +230,7 @@ def memberships(of: Operands) -> list[pl.LazyFrame]:
     rows = asked.join(reached, on=["seed", "path", "named"], how="left")
     return [
         _subset(rows, col("reached").fill_null(False), "member", "question", "group", "link", "other", "path"),
-        _subset(routes.filter(col("hops") <= 1), pl.lit(True), "linked", "question", "group", "link", "path"),
+        _subset(routes.filter(col("hops") == 1), pl.lit(True), "linked", "question", "group", "link", "path"),
     ]
 
 

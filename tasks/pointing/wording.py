@@ -86,7 +86,7 @@ class Wording:
         first_word = 1 + len(self.formats)
         for row, (code, size, mask) in enumerate(outcomes):
             kind, count = KINDS[code], mask.bit_count()
-            allowed[row, 0] = kind == "subset" and count > 0
+            allowed[row, 0] = kind == "subset" and count > 0 and size > 1
             allowed[row, 1:first_word] = kind in ("number", "subset")
             allowed[row, first_word:] = kind in ("subset", "truth", "prior")
             if kind == "subset":

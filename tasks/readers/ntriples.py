@@ -14,6 +14,7 @@ from hyperqa.tasks.readers.source import Source
 from hyperqa.tasks.text import clean
 
 _LABELS = {str(RDFS.label), str(SKOS.prefLabel), str(FOAF.name), "http://schema.org/name"}
+rdflib.NORMALIZE_LITERALS = False  # or "007"^^xsd:integer would become 7
 
 
 class _Triples(list[tuple[Node, Node, Node]]):

@@ -112,7 +112,7 @@ def _sheet(path: Path, columns: Columns) -> Iterator[Record]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)), load_merged_cells=False)
         sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
     except CalamineError as error:
         raise UserError(f"{path} is not a readable workbook: {error}.") from error

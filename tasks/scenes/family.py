@@ -10,7 +10,7 @@ import torch
 
 from hyperqa.models.batching import Rows
 from hyperqa.models.motifs import Frequency, Motifs, MotifsConfig, MotifsShape, SceneExamples
-from hyperqa.models.training import Network, Schedule, infer
+from hyperqa.models.training import Ensemble, Network, Schedule, infer
 from hyperqa.tasks.family import Recipe
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.scenes.boxes import BOX
@@ -113,7 +113,7 @@ class MotifsFamily(Recipe):
         return cls(asdict(settings), vocabulary, vectors)
 
     def schedule(self, examples: int) -> Schedule:
-        return Schedule(int(np.clip(round(40_000 / examples), 4, 30)), 16, 2e-3, weight_decay=0.05)
+        return Schedule(int(np.clip(round(24_000 / examples), 4, 30)), 16, 2e-3, weight_decay=0.05)
 
     def _frequency(self, smoothing: float) -> Frequency:
         """A pair of labels seldom seen falls back on what is usual for its subject and for its object."""
@@ -146,8 +146,10 @@ class MotifsFamily(Recipe):
             len(known["attributes"]),
             CHANNELS * known["pixels"],
         )
-        # Heavy smoothing, since counts that remember their own training pairs would be trusted too far.
-        return Motifs(MotifsConfig(**self.config), MotifsShape(self.vectors.dimension, *sizes), self._frequency(100))
+        config, shape = MotifsConfig(**self.config), MotifsShape(self.vectors.dimension, *sizes)
+        return Ensemble(
+            [Motifs(config, shape, self._frequency(smoothing=100)) for _ in range(config.members)], "predicates"
+        )
 
     def examples(self, knowledge: Knowledge, scenes: Scenes, *, hide_labels: bool = False) -> SceneExamples:
         known, objects = self.vocabulary, scenes.ordered

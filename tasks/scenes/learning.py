@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hyperqa.tasks.checkpoint import Checkpoint
 from hyperqa.tasks.knowledge import Knowledge
-from hyperqa.tasks.scenes.family import MotifsFamily, Scenes
+from hyperqa.tasks.scenes.family import FrequencyFamily, MotifsFamily, Scenes
 from hyperqa.tasks.scenes.recall import recall
 from hyperqa.tasks.splits import NothingToScore, hashed, parts_from
 from hyperqa.warehouse.schemas import conform
@@ -72,7 +72,7 @@ def score_scenes(checkpoint: Checkpoint, knowledge: Knowledge, parts: pl.DataFra
         if len(scenes.objects) and (task != "sgcls" or family.vocabulary["pixels"]):
             found = family.generate(checkpoint.network, knowledge, scenes, relabel=relabel)
             metrics |= {f"{task}_{name}": value for name, value in recall(true, found).items()}
-            if task == "predcls" and family.vocabulary["attributes"] and hasattr(checkpoint.network, "attribute_out"):
+            if task == "predcls" and family.vocabulary["attributes"] and not isinstance(family, FrequencyFamily):
                 said, gold = (
                     side.objects["image", "object_id", "attributes"].explode("attributes").drop_nulls()
                     for side in (found, true)

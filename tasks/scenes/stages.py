@@ -114,7 +114,7 @@ def read_pixels(build: Build, tables: Knowledge) -> Output:
                 f"{table.replace('_', ' ').capitalize()} need photos, and the source has none. Pass their folder with --images."
             )
         paths = {build.photos.digests[name]: path for name, path in build.photos.paths.items()}
-        results, fresh = results_per_image(store, table, model, paths, analyse, schema)
+        results, fresh = results_per_image(store, build.map, table, model, paths, analyse, schema)
         caches.append(store.write_frame(f"embeddings/{table}", results))
         rows = _photo_names(build, tables).join(results, on="digest", maintain_order="left_right")
         rejects, new = (

@@ -42,9 +42,7 @@ def ran(summary):
 def test_every_view_has_its_columns_even_when_empty(source, warehouse):
     api.build(source, warehouse=warehouse)
     for view, columns in CONTRACT.items():
-        assert set(columns.split()) <= set(connect(warehouse).execute(f"FROM {view}").to_arrow_table().column_names), (
-            view
-        )
+        assert set(columns.split()) <= set(connect(warehouse).sql(f"FROM {view}").columns), view
 
 
 def test_stages_are_keyed_by_content_and_not_by_time(source, warehouse):
