@@ -38,14 +38,22 @@ class Dropout(nn.Module):
         super().__init__()
         self.dropped = round(256 * rate)
 
+    @property
+    def scale(self) -> float:
+        return 256 / (256 - self.dropped) if self.training else 1.0
+
+    def kept(self, x: Tensor) -> Tensor:
+        """Ones and zeros as bytes, in the shape of x."""
+        draws = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device).random_(-(2**63), None)
+        return (
+            draws.view(torch.uint8)[: x.numel()]
+            .view(x.shape)
+            .clamp_(self.dropped - 1, self.dropped)
+            .sub_(self.dropped - 1)
+        )
+
     def forward(self, x: Tensor) -> Tensor:
-        if not (self.training and self.dropped):
-            return x
-        if x.is_cuda:
-            return F.dropout(x, self.dropped / 256)
-        draws = torch.empty(-(-x.numel() // 8), dtype=torch.int64).random_(-(2**63), None).view(torch.uint8)
-        kept = draws[: x.numel()].view(x.shape).clamp_(self.dropped - 1, self.dropped).sub_(self.dropped - 1)
-        return x * kept.to(x.dtype).mul_(256 / (256 - self.dropped))
+        return x * self.kept(x).to(x.dtype).mul_(self.scale) if self.training and self.dropped else x
 
 
 class Block(nn.Module):

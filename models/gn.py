@@ -23,6 +23,7 @@ class Update(nn.Module):
 
     def __init__(self, parts: list[int], outputs: int, config: GraphConfig) -> None:
         super().__init__()
+        self.config = config
         self.first = nn.ModuleList(nn.Linear(size, config.hidden, bias=not place) for place, size in enumerate(parts))
         self.norm = nn.BatchNorm1d(config.hidden) if config.published else nn.Identity()
         self.dropout, self.last = Dropout(config.dropout), nn.Linear(config.hidden, outputs)
@@ -31,19 +32,31 @@ class Update(nn.Module):
         sums: dict[tuple[int, bool], tuple[Tensor, Tensor | None]] = {}
         for layer, part in zip(self.first, parts, strict=True):
             table, rows = part if isinstance(part, tuple) else (part, None)
+            if self.config.published and not table.requires_grad and table.shape[1] == 1 and len(table) > 256:
+                # Inputs are word vectors, and a batch repeats a few names many times.
+                table, same = table.unique(dim=0, return_inverse=True)
+                rows = same if rows is None else same[rows]
             key, projected = (id(rows), table.shape[1] > 1), layer(table)
             sums[key] = (sums[key][0] + projected if key in sums else projected, rows)
         terms = sorted(
             (table if rows is None else table.index_select(0, rows) for table, rows in sums.values()),
             key=lambda term: term.shape[1],
         )
-        total = sum(terms[1:], terms[0])  # [rows, C, hidden]
-        if total.shape[0] * total.shape[1] > 1 or not self.training:
-            total = self.norm(total.flatten(0, 1)).view_as(total)
-        return self.dropout(total.relu())
+        total = terms[0]
+        for term in terms[1:]:
+            total = total.add_(term) if total.shape == term.shape else term.add_(total)
+        flat = total.flatten(0, 1)  # [rows * C, hidden]
+        flat = self.norm(flat) if self.config.published and (len(flat) > 1 or not self.training) else flat.clone()
+        if self.training and self.dropout.dropped:
+            # ReLU passes no gradient to a zero, so dropping before it needs no record and no copy of this large tensor.
+            flat.detach().masked_fill_(self.dropout.kept(flat).logical_not(), 0)
+        return flat.relu_().view_as(total)
+
+    def finish(self, hidden: Tensor) -> Tensor:
+        return nn.functional.linear(hidden, self.last.weight * self.dropout.scale, self.last.bias)
 
     def forward(self, *parts: Part) -> Tensor:
-        return self.last(self.hidden(*parts))
+        return self.finish(self.hidden(*parts))
 
 
 class GraphBlock(nn.Module):
@@ -76,11 +89,11 @@ class GraphBlock(nn.Module):
         hidden = self.node.hidden(v, *incoming, *((part, node_owner) for part in u))  # [N, C, hidden]
         if last and self.config.published:  # only the mean of v' is needed, and a mean commutes with the last layer
             all_nodes = (
-                self.node.last(segment_mean(hidden, node_owner, graphs))
+                self.node.finish(segment_mean(hidden, node_owner, graphs))
                 * (torch.bincount(node_owner, minlength=graphs) > 0)[:, None, None]
             )
         else:
-            v = self.node.last(hidden)
+            v = self.node.finish(hidden)
             all_nodes = self._pool(v, node_owner, graphs)
         return e, v, self.whole(*all_edges, all_nodes, *u)
 

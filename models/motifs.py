@@ -6,7 +6,6 @@ predicate logits, where 0 means no relation. Labels enter as word vectors, so th
 Shapes: B images, N objects, P pairs, G cells of a feature map, D the width.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +32,7 @@ class MotifsConfig:
     members: int = 5  # networks trained side by side, whose predicates are averaged
     bias_weight: float = 0.3  # of the frequencies, which remember their own training pairs
     background_weight: float = 0.2  # in the loss, of the many pairs with no relation
+    person_dropout: float = 0.0  # the share of men, women and children that training calls "person", as detectors do
     pixels: bool = True  # use region and union features, where the warehouse has them
 
 
@@ -161,8 +161,6 @@ def _scored(
     gold[:, 0] = gold.sum(1) == 0
     missed = -(scores * gold / gold.sum(1, keepdim=True)).sum(1) * (1 - (1 - background) * gold[:, 0])
     per_object = segment_sum(missed, batch["pair_subject"], len(owner))
-    # Undo the lighter weight, so that a relation's score is its chance of being annotated.
-    scores = torch.cat([scores[:, :1] - math.log(background), scores[:, 1:]], dim=1).log_softmax(-1)
     loss = segment_sum(per_object + object_loss, owner, images) / 8
     output = {"loss": loss, "hit": -loss.detach(), "predicates": scores.exp(), "labels": labels, "sureness": sureness}
     return output | {name: batch[name] for name in ("pair_subject", "pair_object")}

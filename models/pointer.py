@@ -257,6 +257,8 @@ class Pointer(Network):
         membership = segment_sum(posterior * segment_sum(missed, inside, len(owner)) / sizes.sqrt(), owner, questions)
         chances = scores.clamp(min=-60).exp()
         doubt = -segment_sum(chances * scores.clamp(min=-60), owner, questions)
+        # Walks are spared it: there it would wear away the one cue between two paths with the same answer, their names.
+        doubt = doubt * segment_sum(posterior * (total <= NEVER), owner, questions)
         loss = membership - likelihood - self.config.exploration * early * doubt
         if self.training:
             loss = loss + self.config.operator_floor * (1 - self.progress) ** 2 * self._neglect(batch, scores, hidden)

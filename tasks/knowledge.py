@@ -109,6 +109,8 @@ class Knowledge:
         """Each (question, answer) with the entities that it names, or a null. An exact spelling excludes looser ones."""
         answers = questions.select("question", answer="answers").explode("answer").drop_nulls()
         answers = answers.with_columns(key=keyed(answers["answer"]))
+        if answers.is_empty():
+            return answers.with_columns(entity=pl.lit(None, pl.Int32))
         exact = answers.join(self._spellings.drop("key"), on="answer")
         loose = answers.join(exact, on="answer", how="anti").join(self._spellings.drop("answer"), on="key", how="left")
         return pl.concat([exact, loose]).unique().sort("question", "answer", "entity")

@@ -133,6 +133,7 @@ def _fit_scenes(
     if train.objects.is_empty():
         raise UserError(f"None of the {len(parts)} annotated scene graphs is in the training part.")
     settings, vectors = _chosen(options, build)
+    train = train.with_plain_people(settings["config"].get("person_dropout", 0))
     family = model_named(options.model).family.learn(settings["config"], knowledge, train, vectors)
     examples = (
         family.examples(knowledge, train),

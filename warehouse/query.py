@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 import uuid
 from contextlib import suppress
@@ -87,9 +88,9 @@ def select(store: Warehouse, query: str) -> list[dict[str, Any]]:
     with connect(store.root) as connection:
         try:
             kinds = [statement.type.name for statement in connection.extract_statements(query)]
-            # DuckDB expands one PIVOT into several statements, whose extra ones make in-memory types.
-            single = all(query.encode()[place : place + 1] != b";" for place, _ in duckdb.tokenize(query)[:-1])
-            if not (single and "SELECT" in kinds and set(kinds) <= {"SELECT", "CREATE", "TRANSACTION", "SET"}):
+            # DuckDB expands a query with PIVOT into several statements, the extra ones making in-memory types.
+            pivot = kinds == ["MULTI"] and re.match(r"\s*(pivot|select|from|with)\b", query, re.IGNORECASE)
+            if kinds != ["SELECT"] and not pivot:
                 raise UserError("`hyperqa sql` runs one query that only reads. For more, use warehouse.connect().")
             result = connection.execute(query)
             columns = _distinct([column[0] for column in result.description])

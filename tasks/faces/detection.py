@@ -22,8 +22,8 @@ FACE: dict[str, pl.DataType] = {
 DETECTOR_PIXELS = 640 * 480
 SMALL_PHOTO_SCALE = 0.64  # a small photo is a portrait or a thumbnail, whose faces fill much of it
 SMALL_PHOTO_SIDE = 320
-DECODED_SIDE = 1000
-SHARP_FACE = 56  # pixels; a smaller face is cut from a larger decoding of its photo
+DECODED_SIDE = 1600
+SHARP_FACE = 32  # pixels; a smaller face is cut from a larger decoding of its photo
 MAX_FACES = 256
 IMAGES_PER_BATCH = 8
 
@@ -119,7 +119,7 @@ class FaceReader:
         smallest = float((boxes[:, 2] - boxes[:, 0]).min(initial=np.inf))
         boxes[:, :4], landmarks = boxes[:, :4] * photo.scale, landmarks * photo.scale
         if smallest < SHARP_FACE and photo.scale > 1:
-            photo = open_photo(path, int(max(photo.pixels.shape) * SHARP_FACE / max(smallest, 1)))
+            photo = open_photo(path, int(2 * max(photo.pixels.shape) * SHARP_FACE / max(smallest, 1)))
         boxes[:, :4] = boxes[:, :4].clip(0, [photo.width, photo.height] * 2)
         sizes = np.tile(np.float32([photo.width, photo.height]), (len(boxes), 1))
         return np.hstack([boxes, sizes]), [self._align(photo, points) for points in landmarks]

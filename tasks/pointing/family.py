@@ -191,7 +191,9 @@ class PointerFamily(Family):
         offer = encoder.offer
         (chunk,) = offer.chunks(self._vocabulary.wording)
         scored, worded, attention = self._scored(network, encoder, chunk)
-        if len(wanted := offer.unlisted(scored).filter(col("chance") > _WORTH_OPENING)):
+        if not offer.routes["listed"].all() and len(
+            wanted := offer.unlisted(scored).filter(col("chance") > _WORTH_OPENING)
+        ):
             scored, worded, attention = self._scored(network, encoder, chunk.with_opened(offer.knowledge, wanted))
 
         options = asked.among_choices(self._options(offer, scored, worded)).sort(

@@ -110,15 +110,8 @@ class Offer:
             self.knowledge.graph, links, self.members.filter(chosen), self.phrasings.numbers.filter(chosen), *per_seed
         )
         walks, parts = operators.entity_sets(of)
-        derived = [*operators.extremes(of), *operators.comparisons(of)]
-        # A result that no training answer could word is not worth offering.
-        if wording.formats:
-            derived += operators.numbers(of)
-        if wording.formats or wording.words:
-            derived += [*operators.memberships(of), *operators.thresholds(of)]
-        if wording.words:
-            derived += [*operators.agreements(of), operators.priors(of)]
-        routes, part_rows, results = pl.collect_all([walks, parts, pl.concat(derived)])
+        derived = operators.results(of, numbered=bool(wording.formats), worded=bool(wording.words))
+        routes, part_rows, results = pl.collect_all([walks, parts, derived])
 
         sets = part_rows.group_by(*CANDIDATE, "seed").agg(walk_count=pl.len().cast(pl.Int64), listed=True)
         candidates = (

@@ -47,16 +47,9 @@ CANDIDATE = {
     "low": pl.Float64,  # the neighbouring values that a threshold lies between
     "high": pl.Float64,
 }
-_DEFAULTS = {
-    "measure": 0,
-    "path": 0,
-    "path2": 0,
-    "link": -1,
-    "other": -1,
-    "mask": 0,
-    "number": None,
-    "low": None,
-    "high": None,
+_DEFAULTS = {"measure": 0, "path": 0, "path2": 0, "link": -1, "other": -1, "mask": 0}
+_COLUMNS = {
+    name: (pl.col(name).cast(kind), pl.lit(_DEFAULTS.get(name), kind).alias(name)) for name, kind in CANDIDATE.items()
 }
 _OPERAND = ("question", "group", "link", "measure", "path", "path2")
 col = pl.col
@@ -68,9 +61,8 @@ def operator_in(names: tuple[str, ...]) -> pl.Expr:
 
 def _candidates(frame: pl.LazyFrame, operator: str, *extra: str) -> pl.LazyFrame:
     present = frame.collect_schema().names()
-    frame = frame.with_columns(pl.lit(value).alias(name) for name, value in _DEFAULTS.items() if name not in present)
-    frame = frame.with_columns(operator=pl.lit(OPERATORS.index(operator)))
-    return frame.select(*(col(name).cast(kind) for name, kind in CANDIDATE.items()), *extra)
+    columns = (given if name in present else default for name, (given, default) in _COLUMNS.items())
+    return frame.select(*columns, *extra).with_columns(operator=pl.lit(OPERATORS.index(operator), pl.Int8))
 
 
 def _last_place(graph: Graph) -> pl.Expr:
@@ -133,6 +125,10 @@ class Operands:
         return edges.lazy().select(named="node", tail="next", path2=backwards.cast(pl.Int64))
 
     @cached_property
+    def has_groups(self) -> bool:
+        return bool((self.members["size"] > 1).any())
+
+    @cached_property
     def groups(self) -> pl.LazyFrame:
         """Groups of several members."""
         return self.members.lazy().filter(col("size") > 1)
@@ -186,25 +182,32 @@ def _picks(of: Operands) -> list[pl.LazyFrame]:
 
 def entity_sets(of: Operands) -> tuple[pl.LazyFrame, pl.LazyFrame]:
     """Candidates that are routes, and one row per entity of those that are parts of routes."""
-    shared = _candidates(_overlaps(of).filter("everyone"), "shared", "seed", "tail")
-    return _walks(of), pl.concat([_constrained(of), shared, *_picks(of)])
+    parts = _picks(of)
+    if of.links["named"].any():
+        parts.append(_constrained(of))
+    if of.has_groups:
+        parts.append(_candidates(_overlaps(of).filter("everyone"), "shared", "seed", "tail"))
+    return _walks(of), pl.concat(parts)
 
 
 def numbers(of: Operands) -> list[pl.LazyFrame]:
     alone = of.members.lazy().filter(col("link") >= 0).select("question", "group", "link", "seed")
+    own = [
+        _candidates(alone.join(of.measures.lazy(), on="seed").with_columns(number="shown"), "measure"),
+        # A relation that the entity lacks has no route, so one candidate stands for them all.
+        _candidates(alone.with_columns(measure=MEASURES.index("count"), number=0), "measure"),
+    ]
+    return own + _gaps(of) if of.has_groups else own
+
+
+def _gaps(of: Operands) -> list[pl.LazyFrame]:
     several = of.compared.filter(col("link") < 0).select(*_OPERAND, "member", "bit", "exact", "shown", "dated")
     pairs = several.join(several, on=_OPERAND, suffix="2").filter(col("bit") < col("bit2"))
     pairs = pairs.with_columns(link="member", other="member2", number=(col("shown") - col("shown2")).abs())
     elapsed = pairs.filter("dated").with_columns(
         measure=MEASURES.index("elapsed"), number=((col("exact") - col("exact2")).abs() + 1e-9).floor()
     )
-    return [
-        _candidates(alone.join(of.measures.lazy(), on="seed").with_columns(number="shown"), "measure"),
-        # A relation that the entity lacks has no route, so one candidate stands for them all.
-        _candidates(alone.with_columns(measure=MEASURES.index("count"), number=0), "measure"),
-        _candidates(pairs, "gap"),
-        _candidates(elapsed, "gap"),
-    ]
+    return [_candidates(pairs, "gap"), _candidates(elapsed, "gap")]
 
 
 def _subset(rows: pl.LazyFrame, holds: pl.Expr, operator: str, *keys: str) -> pl.LazyFrame:
@@ -220,6 +223,9 @@ def extremes(of: Operands) -> list[pl.LazyFrame]:
 def memberships(of: Operands) -> list[pl.LazyFrame]:
     """Whose route reaches a name in the question, and who has the route at all."""
     routes = of.members.lazy().join(of.routes.lazy().select("seed", "path", "hops"), on="seed")
+    linked = _subset(routes.filter(col("hops") == 1), pl.lit(True), "linked", "question", "group", "link", "path")
+    if not of.links["named"].any():
+        return [linked]
     asked = routes.join(of.names, on="question").filter(col("member") != col("other"))
     # Only a path that could end at the name is asked about it.
     arrivals = pl.concat([of.ties.select("named", last="path2"), of.names.select("named", last=pl.lit(0, pl.Int64))])
@@ -230,7 +236,7 @@ def memberships(of: Operands) -> list[pl.LazyFrame]:
     rows = asked.join(reached, on=["seed", "path", "named"], how="left")
     return [
         _subset(rows, col("reached").fill_null(False), "member", "question", "group", "link", "other", "path"),
-        _subset(routes.filter(col("hops") == 1), pl.lit(True), "linked", "question", "group", "link", "path"),
+        linked,
     ]
 
 
@@ -271,6 +277,22 @@ def agreements(of: Operands) -> list[pl.LazyFrame]:
     return [_candidates(overlaps.agg(mask=test), name) for name, test in tests.items()]
 
 
-def priors(of: Operands) -> pl.LazyFrame:
+def priors(of: Operands) -> list[pl.LazyFrame]:
     """An answer from the closed vocabulary, with no fact behind it."""
-    return _candidates(of.links.lazy().group_by("question").agg(col("group").max()), "prior")
+    return [_candidates(of.links.lazy().group_by("question").agg(col("group").max()), "prior")]
+
+
+def results(of: Operands, *, numbered: bool, worded: bool) -> pl.LazyFrame:
+    """Candidates that are not entities. A result that no training answer could word is not worth offering."""
+    wanted = {
+        extremes: of.has_groups,
+        comparisons: len(of.numbers) > 0,
+        numbers: numbered,
+        memberships: numbered or worded,
+        thresholds: numbered or worded,
+        agreements: worded and of.has_groups,
+        priors: worded,
+    }
+    return pl.concat(
+        [pl.LazyFrame(schema=CANDIDATE), *(part for operator, used in wanted.items() if used for part in operator(of))]
+    )

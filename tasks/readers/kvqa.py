@@ -19,7 +19,7 @@ _FIELD_BREAK = re.compile(r",(?! )")
 _PERSON_SHARE = 0.05
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=200_000)
 def _repaired(text: str) -> str:
     # Mojibake can hold a no-break space, so it is repaired before white space is touched.
     return clean(text if text.isascii() else fix_encoding(text))

@@ -196,8 +196,7 @@ def _column(values: list[Any], kind: pl.DataType) -> pl.Series:
 
 
 def leaves_folder(image: str) -> bool:
-    path = PurePosixPath(image)
-    return path.is_absolute() or ".." in path.parts or ":" in image[:2]
+    return image.startswith("/") or ":" in image[:2] or "/../" in f"/{image}/"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from hyperqa.models.training import Ensemble, Network, Schedule, infer
 from hyperqa.tasks.family import Recipe
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.scenes.boxes import BOX
+from hyperqa.tasks.scenes.people import PERSON
 from hyperqa.tasks.scenes.vision import CHANNELS, image_arrays
 from hyperqa.tasks.vectors import Vectors
 
@@ -34,7 +35,10 @@ class Scenes:
     def of(cls, objects: pl.DataFrame, relations: pl.DataFrame, sizes: pl.DataFrame) -> Self:
         """Objects without a box are left out. Where an image's size is unknown, its boxes' extent stands in."""
         objects = objects.drop_nulls(BOX).join(
-            sizes["image", "width", "height"].drop_nulls().unique("image"), on="image", how="left"
+            sizes["image", "width", "height"].drop_nulls().unique("image"),
+            on="image",
+            how="left",
+            maintain_order="left",
         )
         extents = (
             col(side).fill_null(col(edge).max().over("image")).clip(1)
@@ -45,6 +49,14 @@ class Scenes:
     def only(self, images: pl.Series) -> Self:
         return type(self)(
             *(frame.filter(col("image").is_in(images.implode())) for frame in (self.objects, self.relations))
+        )
+
+    def with_plain_people(self, share: float) -> Self:
+        chosen = pl.Series(np.random.default_rng(0).random(len(self.objects)) < share) & self.objects[
+            "name"
+        ].str.contains(PERSON)
+        return type(self)(
+            self.objects.with_columns(name=pl.when(chosen).then(pl.lit("person")).otherwise("name")), self.relations
         )
 
     @cached_property

@@ -8,6 +8,7 @@ import polars as pl
 from hyperqa.tasks.images import Analyse, BadImage, results_per_image
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.scenes import vision
+from hyperqa.tasks.scenes.boxes import BOX, overlap
 from hyperqa.tasks.scenes.people import tie_faces
 from hyperqa.tasks.stage import Build, Output
 from hyperqa.warehouse import UserError, Warehouse
@@ -86,7 +87,15 @@ def _photo_names(build: Build, tables: Knowledge) -> pl.DataFrame:
 
 def _numbered(detections: pl.DataFrame) -> pl.DataFrame:
     kept = detections.filter(col("score").fill_null(1) > vision.MIN_OBJECT_SCORE).drop_nulls("name")
-    return conform("detections", kept.with_columns(object_id=pl.int_range(pl.len()).over("image")))
+    kept = kept.with_columns(object_id=pl.int_range(pl.len()).over("image"))
+    # At so low a threshold a detector boxes one thing several times, or a part of it again.
+    pairs = kept.join(kept, on=["image", "name"], suffix="_surer").filter(col("score_surer") > col("score"))
+    shared, own, other = overlap([col(edge) for edge in BOX], [col(f"{edge}_surer") for edge in BOX])
+    repeated = pairs.filter(
+        (shared > 0.6 * (own + other - shared))
+        | ((col("score") < 0.7) & (shared > 0.8 * pl.min_horizontal(own, other)))
+    )
+    return conform("detections", kept.join(repeated, on=["image", "object_id"], how="anti", maintain_order="left"))
 
 
 def _networks(detector: str) -> dict[str, tuple[str, Analyse, dict[str, pl.DataType]]]:

@@ -1,0 +1,72 @@
+"""What every question-answering model must do."""
+
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+
+from helpers import make_source, write_csv
+from hyperqa.flows import api
+from hyperqa.models.blocks import Dropout
+from hyperqa.tasks.catalog import MODELS
+from hyperqa.tasks.scoring import ranked_answers
+from hyperqa.tasks.splits import labelled_questions
+
+SMALL = {"width": 32, "batch_size": 16, "learning_rate": 3e-3, "half_precision": False}
+ELSEWHERE = {"motifs", "freq", "fpmc-san"}  # these need scenes, and test_scenes.py has them
+BLIND = {"mlp", "fpmc-mlp"}  # these see no facts
+VARIANTS = [(name, {}) for name in MODELS if name not in ELSEWHERE] + [
+    ("ht", {"head": "similarity"}),
+    ("ht", {"question_unit": "word"}),
+    ("ht", {"knowledge_unit": "word"}),
+    ("ht", {"self_blocks": 0}),
+    ("ht", {"guided_blocks": 0}),
+    ("u-gn", {"blocks": 2}),
+    ("f-gn", {"published": True, "blocks": 2}),
+]
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    """Guessing scores a sixth, reading the question a third, and reading the facts everything."""
+    rng, folder, facts, questions = random.Random(0), tmp_path_factory.mktemp("world"), [], []
+    for number in range(200):
+        name, colour, animal = (
+            f"Item{number}",
+            rng.choice(["red", "green", "blue"]),
+            rng.choice(["cat", "dog", "horse"]),
+        )
+        facts += [
+            (name, "colour", colour),
+            (name, "animal", animal),
+            *((name, "note", f"n{n}") for n in range(number % 4)),
+        ]
+        questions += [(f"What colour is {name}?", colour), (f"Tell me which animal {name} would be", animal)]
+    write_csv(make_source(folder / "source", facts) / "questions.csv", ("question", "answer"), questions)
+    api.build(folder / "source", warehouse=folder / "w", hops=1)
+    return folder / "w"
+
+
+@pytest.mark.parametrize(("model", "settings"), VARIANTS, ids=lambda value: str(value))
+def test_it_learns_ignores_padding_and_survives_saving(world, model, settings):
+    changes = SMALL | settings | ({"members": 1} if model == "f-gn" else {})
+    result = api.train(warehouse=world, model=model, settings=changes, epochs=3 if model == "hyperqa" else 8)
+    assert result["metrics"]["accuracy"] > (0.2 if model in BLIND else 0.85)
+    assert api.evaluate(warehouse=world)["metrics"] == result["metrics"]
+
+    loaded = api.load(warehouse=world)
+    asked = labelled_questions(loaded.knowledge, "grouped", 0, "original").filter(pl.col("question") < 8)
+    together = ranked_answers(loaded.checkpoint, loaded.knowledge, asked).filter(question=0)
+    alone = ranked_answers(loaded.checkpoint, loaded.knowledge, asked.filter(pl.col("question") == 0))  # the shortest
+    assert alone["answer"][0] == together["answer"][0]
+    np.testing.assert_allclose(alone["probability"][:2], together["probability"][:2], atol=1e-4)
+
+
+def test_dropout_keeps_its_rate_and_its_mean():
+    torch.manual_seed(0)
+    dropped = Dropout(0.25)(torch.ones(200_001))
+    assert (dropped == 0).float().mean() == pytest.approx(0.25, abs=0.005) and dropped.mean() == pytest.approx(
+        1, abs=0.01
+    )
