@@ -116,7 +116,7 @@ def place_people(build: Build, tables: Knowledge) -> Output:
         raise UserError("None of the photos can be used. {}: {}.".format(*min(bad_photos.items())))
 
     threshold = build.options.face_threshold or gallery.threshold()
-    faces = place_faces(name_faces(faces, gallery, threshold, _captioned(tables)))
+    faces = place_faces(name_faces(faces, gallery, build.options.face_threshold, _captioned(tables)))
     rejects = [(file, None, reason) for file, reason in sorted(bad_photos.items())]
     rejects += [(f"gallery/{file}", None, reason) for file, reason in sorted(bad_references.items())]
     frames = _face_tables(faces, tables) | {"rejects": pl.DataFrame(rejects, schema=SCHEMAS["rejects"], orient="row")}
@@ -154,7 +154,7 @@ class Recogniser:
                 references, _ = _references(build, knowledge, _detected(build, build.references)[0])
         self.knowledge = knowledge
         self.gallery, self.reader = Gallery.of(references), FaceReader(find_pack(options.face_model))
-        self.threshold = options.face_threshold or self.gallery.threshold()
+        self.threshold = options.face_threshold
 
     def tables(self, photos: dict[str, Path]) -> tuple[dict[str, pl.DataFrame], dict[str, str]]:
         """New rows of `faces` and `places`, and the photos that could not be opened."""

@@ -3,11 +3,10 @@
 import ast
 import re
 from collections import defaultdict
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-
-from ftfy import fix_encoding
 
 from hyperqa.tasks.readers.files import find, numbered_lines, read_json_object, require
 from hyperqa.tasks.readers.source import Layout, Source
@@ -21,8 +20,10 @@ _PERSON_SHARE = 0.05
 
 @lru_cache(maxsize=200_000)
 def _repaired(text: str) -> str:
-    # Mojibake can hold a no-break space, so it is repaired before white space is touched.
-    return clean(text if text.isascii() else fix_encoding(text))
+    """Undo UTF-8 that was read as Latin-1. It can hold a no-break space, so this comes before white space is touched."""
+    with suppress(UnicodeError):  # sound text does not survive this round trip
+        text = text.encode("latin-1").decode()
+    return clean(text)
 
 
 def _read_names(path: Path, source: Source) -> None:

@@ -11,9 +11,9 @@ import torch
 from hyperqa.models.batching import Rows
 from hyperqa.models.motifs import Frequency, Motifs, MotifsConfig, MotifsShape, SceneExamples
 from hyperqa.models.training import Ensemble, Network, Schedule, infer
+from hyperqa.tasks.boxes import BOX
 from hyperqa.tasks.family import Recipe
 from hyperqa.tasks.knowledge import Knowledge
-from hyperqa.tasks.scenes.boxes import BOX
 from hyperqa.tasks.scenes.people import PERSON
 from hyperqa.tasks.scenes.vision import CHANNELS, image_arrays
 from hyperqa.tasks.vectors import Vectors

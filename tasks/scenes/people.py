@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from hyperqa.tasks.scenes.boxes import BOX, overlap
+from hyperqa.tasks.boxes import BOX, overlap
 
 PERSON = r"(?i)\b(person|people|human|man|woman|boy|girl|child|kid|baby|lady|guy|player|skier|surfer|rider)$"
 MIN_INSIDE = 0.8

@@ -7,7 +7,7 @@ Recall is averaged over the images that have a true triple; mean recall, per pre
 
 import polars as pl
 
-from hyperqa.tasks.scenes.boxes import BOX, overlap
+from hyperqa.tasks.boxes import BOX, overlap
 from hyperqa.tasks.scenes.family import Scenes
 
 KS = (20, 50, 100)

@@ -5,10 +5,10 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
+from hyperqa.tasks.boxes import BOX, overlap
 from hyperqa.tasks.images import Analyse, BadImage, results_per_image
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.scenes import vision
-from hyperqa.tasks.scenes.boxes import BOX, overlap
 from hyperqa.tasks.scenes.people import tie_faces
 from hyperqa.tasks.stage import Build, Output
 from hyperqa.warehouse import UserError, Warehouse

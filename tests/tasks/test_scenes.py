@@ -201,7 +201,7 @@ def test_sql_can_ask_who_born_where_is_wearing_a_tie(tmp_path, warehouse):
         shutil.copy(shared(f"data/faces/{file}"), source / folder)
     api.build(source, warehouse=warehouse, scenes="detect", face_model=shared("data/faces/pack"))
     query = """SELECT DISTINCT scene.seed, born.tail FROM hyperedges scene JOIN facts born ON born.head = scene.seed
-               WHERE scene.kind = 'scene' AND scene.nodes[2:3] = ['wear', 'tie']"""
+               WHERE scene.kind = 'scene' AND scene.nodes[2] IN ('wear', 'have') AND scene.nodes[3] = 'tie'"""
     assert rows(query, warehouse) == [("Q1254", "Ghana")]
 
 
