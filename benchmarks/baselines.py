@@ -130,7 +130,9 @@ class _Joined(nn.Module):
 
 
 class MetaLayerNetwork(nn.Module):
-    """The published u-GN on PyTorch Geometric, with one of our networks' weights. Each candidate gets a copy of its graph."""
+    """The published u-GN on PyTorch Geometric, with one of our networks' weights. Each candidate gets a copy of its
+    graph.
+    """
 
     def __init__(self, ours: GraphNetwork) -> None:
         from torch_geometric.nn import MetaLayer

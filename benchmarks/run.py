@@ -56,7 +56,10 @@ def command(*arguments: object) -> tuple[float, float]:
     """A new process's seconds and peak gigabytes."""
     started = time.perf_counter()
     # Through a small parent, since a child's peak starts at its parent's size.
-    watch = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); print(resource.getrusage(-1).ru_maxrss)"
+    watch = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, "
+        "stdout=subprocess.DEVNULL); print(resource.getrusage(-1).ru_maxrss)"
+    )
     peak = subprocess.check_output(
         [sys.executable, "-S", "-c", watch, Path(sys.executable).with_name("hyperqa"), *map(str, arguments)]
     )

@@ -144,7 +144,7 @@ def reproduce(
     cluster: str | None = None,
 ) -> Summary:
     """Train the runs behind one of the papers' tables, and show them beside its figures. Finished runs are kept."""
-    chosen = dict(locals()) | {
+    chosen: Summary = dict(locals()) | {
         "table": str(table),
         "source": jobs.absolute(source),
         "face_model": face_model and str(face_model),

@@ -1,6 +1,7 @@
 """The command line. Each command calls the function of its name in `api`."""
 
 import argparse
+import io
 import json
 import logging
 import math
@@ -145,6 +146,8 @@ def main(argv: list[str] | None = None) -> int:
     log = logging.getLogger("hyperqa")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal can show every name
     try:
         arguments = vars(parser().parse_args(argv))
         function, show, as_json = arguments.pop("function"), arguments.pop("show"), arguments.pop("json", False)

@@ -46,7 +46,7 @@ def mapper_for(cluster: str | None, *, tracked: bool) -> Iterator[Any]:
             def shard(item: Any) -> Any:
                 return function(item)
 
-            work = task(shard, cache_policy=NO_CACHE, persist_result=False) if tracked else shard
+            work = task(cache_policy=NO_CACHE, persist_result=False)(shard) if tracked else shard
             futures = [client.submit(work, item, pure=False) for item in items]
             return (future.result() for future in futures)
 

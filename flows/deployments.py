@@ -111,7 +111,7 @@ def train_flow(
     settings: dict[str, Any] | None = None,
 ) -> Any:
     """Train a model on the warehouse's tables and score it on the test part."""
-    chosen = dict(locals()) | {"settings": settings or {}}
+    chosen: dict[str, Any] = dict(locals()) | {"settings": settings or {}}
     store = Warehouse(chosen.pop("warehouse"))
     return _reported("training", lambda: jobs.train(as_task, store, TrainOptions(**chosen)), summaries.scores)
 

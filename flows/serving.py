@@ -106,7 +106,8 @@ def _announce(warehouse: str, cron: str) -> None:
         f"  export PREFECT_API_URL={shlex.quote(url)}\n"
         f"  {prefect} deployment run build-kvqa-hypergraphs/default --watch   # add -p source=FOLDER for your data\n"
         f"  {prefect} deployment run train-model/default --watch\n"
-        f"  {prefect} deployment run re-evaluate/nightly --watch   # also runs at {cron!r}, UTC\n\nCtrl-C stops serving.",
+        f"  {prefect} deployment run re-evaluate/nightly --watch   # also runs at {cron!r}, UTC\n\nCtrl-C "
+        "stops serving.",
         flush=True,
     )
 

@@ -95,8 +95,9 @@ def scores(scored: Summary) -> str:
 
 def answers(asked: Summary) -> str:
     if "suggestions" in asked:
-        nearest = "".join(f"\n  {name}" for name in asked["suggestions"])
-        return f"No entity was linked, so there is no answer. Name one, or pass --entity.{nearest and ' The nearest names:'}{nearest}"
+        nearest = [f"  {name}" for name in asked["suggestions"]]
+        refusal = "No entity was linked, so there is no answer. Name one, or pass --entity."
+        return "\n".join([refusal + " The nearest names:" * bool(nearest), *nearest])
     lines = [f"Linked: {', '.join(asked['entities']) or 'no entity'}"]
     if asked["unsure"]:
         lines.append("The model is unsure." if asked["answers"] else "The model found no answer.")
@@ -169,7 +170,10 @@ def reproduction(result: Summary) -> str:
         spread = "" if cell["spread"] is None else f" ± {100 * cell['spread']:.1f}"
         published = "" if cell["published"] is None else f" ({cell['published']})"
         rows.setdefault(cell["row"], {"": cell["row"]})[cell["column"]] = measured + spread + published
-    heading = f"{result['title']}. In percent: mean ± standard deviation of {result['repeats']} run(s), then the (published) figure."
+    heading = (
+        f"{result['title']}. In percent: mean ± standard deviation of {result['repeats']} run(s), then the "
+        "(published) figure."
+    )
     reduced = [
         f"REDUCED RUN: {result['repeats']} of the paper's 5 repeats, {result['budget']:.0%} of the epochs."
     ] * result["reduced"]

@@ -54,7 +54,7 @@ class Examples(ABC):
 def as_tensor(array: NDArray, device: torch.device) -> Tensor:
     if array.dtype.kind in "iu":
         array = array.astype(np.int64, copy=False)
-    return torch.from_numpy(np.require(array, requirements="CW")).to(device, non_blocking=True)
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device, non_blocking=True)
 
 
 class Loader:
@@ -82,7 +82,9 @@ class Loader:
 
 
 def packed(owner: NDArray, counts: NDArray) -> tuple[NDArray, NDArray]:
-    """For sequences laid end to end: each token's slot in the padded [sequences, longest] grid, and that grid's mask."""
+    """For sequences laid end to end: each token's slot in the padded [sequences, longest] grid, and that grid's
+    mask.
+    """
     longest = max(int(counts.max(initial=0)), 1)
     place = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
     return owner * longest + place, np.arange(longest) < counts[:, None]

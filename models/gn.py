@@ -19,7 +19,9 @@ Part = Tensor | tuple[Tensor, Tensor]  # rows, or a table and the row of it that
 
 
 class Update(nn.Module):
-    """A one-hidden-layer MLP over concatenated parts. Its first layer is split by part, so a table is projected once."""
+    """A one-hidden-layer MLP over concatenated parts. Its first layer is split by part, so a table is projected
+    once.
+    """
 
     def __init__(self, parts: list[int], outputs: int, config: GraphConfig) -> None:
         super().__init__()
@@ -134,7 +136,9 @@ class GraphNetwork(Network):
             self.compare = Update([embedding] * 4 + [6] * (not config.published), 1, config)
 
     def _likeness(self, texts: Tensor, owner: Tensor, words: Tensor, choices: Tensor) -> Tensor:
-        """Cosines of each node or edge with its question's closest word and, in u-GN, with each candidate: [rows, C, k]."""
+        """Cosines of each node or edge with its question's closest word and, in u-GN, with each candidate: [rows,
+        C, k].
+        """
         asked = torch.einsum("nw,ntw->nt", texts, words[owner]).amax(1).clamp(min=0)[:, None, None]
         parts = [asked, asked**6]
         if not self.factorised:

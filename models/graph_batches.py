@@ -94,7 +94,9 @@ def _padded(prefix: str, rows: Arrays, count: int, names: tuple[str, ...]) -> Ar
 
 
 def choice_output(batch: Batch, logits: Tensor, *, binary: bool) -> Batch:
-    """Loss and probabilities from [questions, candidates] logits: each judged alone, as published, or against the rest."""
+    """Loss and probabilities from [questions, candidates] logits: each judged alone, as published, or against the
+    rest.
+    """
     mask, gold = batch["choice_mask"], batch["choice_gold"]
     logits = logits.float().masked_fill(~mask, NEVER)
     scores = logits.log_softmax(-1)

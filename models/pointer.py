@@ -93,7 +93,8 @@ class Pointer(Network):
         self.tail_member = nn.Parameter(torch.tensor(2.0))
 
         self.operator = _silent(nn.Linear(width, shape.operators))
-        # Whether a candidate tests for a name in the question, and finds it. Using the question's names is a good start.
+        # Whether a candidate tests for a name in the question, and finds it. Using the question's names is a good
+        # start.
         self.cue = _silent(nn.Linear(width, 3))
         self.cue.bias.data = torch.tensor([0.0, 3.0, 3.0])
         self.threshold = _silent(nn.Linear(width, shape.thresholds + 1))
@@ -173,7 +174,9 @@ class Pointer(Network):
         return F.pad(scores, (0, 0, 0, 1))
 
     def _tails(self, batch: Batch, summary: Tensor) -> tuple[Tensor, Tensor]:
-        """Each entity's score against the others of its set, and the logit of its being an answer if the set is right."""
+        """Each entity's score against the others of its set, and the logit of its being an answer if the set is
+        right.
+        """
         reading = batch["tail_reading"]
         query = self.tail_query(summary).index_select(0, reading).unflatten(1, (2, -1))
         score, member = (query * self.tail_in(batch["tail_features"])[:, None]).sum(-1).unbind(1)  # [E]

@@ -1,9 +1,9 @@
 """The models by name, and their settings."""
 
 import tomllib
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, field, fields
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
 from hyperqa.models.classifier import HypergraphConfig
 from hyperqa.models.graph_batches import GraphConfig
@@ -17,10 +17,11 @@ from hyperqa.tasks.scenes.family import FrequencyFamily, MotifsFamily
 from hyperqa.warehouse import UserError
 
 
-class Model(NamedTuple):
+@dataclass(frozen=True)
+class Model:
     family: Any  # a Family, or a MotifsFamily
     config: type
-    settings: dict[str, Any] = {}  # what makes it this model of its family
+    settings: dict[str, Any] = field(default_factory=dict)  # what makes it this model of its family
 
 
 def _compared(**settings: Any) -> Model:
@@ -35,6 +36,7 @@ _CHOICES = {
     "head": ("mlp", "similarity"),
     "shape": ("one-cycle", "constant", "plateau"),
 }
+_KINDS: dict[object, str] = {int: "a whole number", float: "a number from 0 up", bool: "true or false", str: "a word"}
 _MAY_BE_ZERO = ("self_blocks", "guided_blocks")
 _NO_GRAPH = {"graph": False}
 MODELS = {
@@ -86,9 +88,9 @@ def settings_for(
                 name: values[min(hops, len(values)) - 1] for name, values in layer.get("by_hops", {}).items()
             }
     known = {
-        field.name: (section, field.type)
+        setting.name: (section, setting.type)
         for section, kind in (("config", model_named(model).config), ("schedule", Schedule))
-        for field in fields(kind)
+        for setting in fields(kind)
     }
     for name, value in changes.items():
         if name not in known:
@@ -96,9 +98,7 @@ def settings_for(
         section, kind = known[name]
         value = float(value) if kind is float and type(value) is int else value
         if type(value) is not kind or (kind in (int, float) and value < 0):
-            raise UserError(
-                f"The setting {name} takes a{' non-negative' * (kind in (int, float))} {kind.__name__}, not {value!r}."
-            )  # type: ignore[union-attr]
+            raise UserError(f"The setting {name} takes {_KINDS[kind]}, not {value!r}.")
         settings[section][name] = value
     _check(asdict(model_named(model).config()) | settings["config"] | settings["schedule"])
     return settings

@@ -65,7 +65,8 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         stored = json.loads((folder / DESCRIPTION).read_bytes())
         if stored["format"] > FORMAT:
             raise UserError(
-                f"{folder} has format version {stored['format']}, and this release reads up to {FORMAT}. Upgrade hyperqa."
+                f"{folder} has format version {stored['format']}, and this release reads up to {FORMAT}. "
+                "Upgrade hyperqa."
             )
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != stored["weights_sha256"]:

@@ -14,7 +14,7 @@ from hyperqa.tasks.knowledge import Knowledge, keyed
 from hyperqa.tasks.vectors import Vectors
 
 # What `Family.answer` returns: any number of rows per question, best first.
-ANSWERS = {
+ANSWERS: dict[str, Any] = {
     "question": pl.Int32,
     "answer": pl.String,
     "probability": pl.Float64,

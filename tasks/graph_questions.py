@@ -64,7 +64,9 @@ def _fact_graphs(
 def question_graphs(
     knowledge: Knowledge, asked: Asked, hops: int, budget: int
 ) -> tuple[pl.Series, pl.DataFrame, pl.DataFrame]:
-    """Each question's graph number, and the graphs' nodes and edges: its photo's scene, joined to its entities' facts."""
+    """Each question's graph number, and the graphs' nodes and edges: its photo's scene, joined to its entities'
+    facts.
+    """
     place = pl.format("place {} from left, {} from right", "position", col("out_of") + 1 - col("position"))
     links = asked.links.filter(col("source") != "similar").with_columns(
         attributes=pl.when(col("source").is_in(PICTURED)).then(place)

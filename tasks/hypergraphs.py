@@ -1,4 +1,6 @@
-"""The published model and its comparison models, from tables to ranked answers: hyperedges in, one of the training answers out."""
+"""The published model and its comparison models, from tables to ranked answers: hyperedges in, one of the training
+answers out.
+"""
 
 from dataclasses import asdict
 from typing import Any, Self
@@ -62,7 +64,9 @@ def question_hyperedges(asked: Asked, limit: int) -> pl.DataFrame:
 
 
 def knowledge_hyperedges(knowledge: Knowledge, asked: Asked, hops: int, inverse: bool, limit: int) -> pl.DataFrame:
-    """(question, node0, ...): places in the photo, then walks, shortest first and each link in turn, up to the limit."""
+    """(question, node0, ...): places in the photo, then walks, shortest first and each link in turn, up to the
+    limit.
+    """
     graph, names = knowledge.graph, knowledge["entities"]["name"]
     links = asked.links.with_columns(name=names.gather(asked.links["entity"]))
     walks = list_walks(

@@ -106,7 +106,9 @@ class Knowledge:
         return count_routes(self.graph, seeds, hops, inverse=inverse)
 
     def gold(self, questions: pl.DataFrame) -> pl.DataFrame:
-        """Each (question, answer) with the entities that it names, or a null. An exact spelling excludes looser ones."""
+        """Each (question, answer) with the entities that it names, or a null. An exact spelling excludes looser
+        ones.
+        """
         answers = questions.select("question", answer="answers").explode("answer").drop_nulls()
         answers = answers.with_columns(key=keyed(answers["answer"]))
         if answers.is_empty():

@@ -32,7 +32,8 @@ class Photos:
         has_gallery, has_scenes = len(self.knowledge["gallery"]) > 0, self.manifest.build["scenes"]["mode"] != "off"
         if not (has_gallery or has_scenes or len(self.knowledge["image_features"])):
             raise UserError(
-                "This warehouse was built with no gallery and no scene graphs, so a new photo links nothing. Name its people with --entity."
+                "This warehouse was built with no gallery and no scene graphs, so a new photo links "
+                "nothing. Name its people with --entity."
             )
         people, problems = self._recogniser.tables(files) if has_gallery else ({"faces": conform("faces")}, {})
         scenes, unreadable = self._scenes.tables(files, people["faces"])

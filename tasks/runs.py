@@ -2,173 +2,26 @@
 
 import json
 import logging
-import math
 import time
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
-import torch
-from numpy.typing import NDArray
 
-from hyperqa.models.batching import Examples
-from hyperqa.models.training import Epoch, fit
-from hyperqa.tasks.calibration import fit_calibration
-from hyperqa.tasks.catalog import model_named, settings_for
 from hyperqa.tasks.checkpoint import Checkpoint, load_checkpoint
-from hyperqa.tasks.family import Asked, Recipe
+from hyperqa.tasks.fitting import OnStep, learn, score
 from hyperqa.tasks.knowledge import Knowledge
-from hyperqa.tasks.linking import PICTURED, annotated_places, link_questions
 from hyperqa.tasks.options import TrainOptions
-from hyperqa.tasks.scenes.family import MotifsFamily
-from hyperqa.tasks.scenes.learning import annotated, image_fingerprints, image_parts, score_scenes
-from hyperqa.tasks.scoring import Evaluation, evaluate_part, marked, new_id, now, ranked_answers
-from hyperqa.tasks.splits import NothingToScore, default_split, labelled_questions
-from hyperqa.tasks.vectors import Vectors, default_vectors, read_vectors
-from hyperqa.warehouse import UserError, Warehouse
-from hyperqa.warehouse.schemas import conform
+from hyperqa.tasks.scoring import Evaluation, new_id, now
+from hyperqa.tasks.splits import NothingToScore
+from hyperqa.warehouse import Warehouse
 from hyperqa.warehouse.store import Manifest
 
-CALIBRATION_QUESTIONS = 3000
 PINNED = ("entities", "relations", "facts")
 log = logging.getLogger("hyperqa")
-col = pl.col
-OnStep = Callable[[int, int, list[Epoch]], None]
 
 
 def open_knowledge(store: Warehouse, manifest: Manifest) -> Knowledge:
     return Knowledge(store, manifest.tables, (manifest.build["hops"], manifest.build["inverse"]))
-
-
-def _test_part(checkpoint: Checkpoint, asked: Asked) -> Asked:
-    learned = col("fingerprint").is_in(pl.Series(checkpoint.learned_from).implode())
-    return asked.filter((col("part") == "test") & ~learned)
-
-
-def _evaluate(checkpoint: Checkpoint, knowledge: Knowledge, test: Asked) -> Evaluation:
-    """Where faces were recognised and people are annotated too, score the paper's two settings side by side."""
-    evaluation = evaluate_part(checkpoint, knowledge, test)
-    annotated = annotated_places(knowledge["photos"], knowledge["entities"]) if len(knowledge["faces"]) else None
-    if test and annotated is not None and len(annotated):
-        oracle = Asked(test.questions, link_questions(knowledge, test.questions, annotated, knowledge["scene_objects"]))
-        settings = {
-            "accuracy_entity_linking": evaluation,
-            "accuracy_oracle": evaluate_part(checkpoint, knowledge, oracle),
-        }
-        rows = [
-            scored.metrics.filter(col("category").is_null(), metric="accuracy").with_columns(metric=pl.lit(name))
-            for name, scored in settings.items()
-        ]
-        evaluation.metrics = pl.concat([evaluation.metrics, *rows])
-    return evaluation
-
-
-def _trained(
-    family: Recipe,
-    examples: tuple[Examples, Examples | None],
-    settings: dict[str, Any],
-    options: TrainOptions,
-    build: dict[str, Any],
-    learned_from: NDArray,
-    on_step: OnStep,
-) -> tuple[Checkpoint, list[Epoch]]:
-    schedule = replace(family.schedule(len(examples[0])), **settings["schedule"])
-    schedule = replace(schedule, epochs=math.ceil(options.budget * schedule.epochs))
-    torch.manual_seed(options.seed)
-    network = family.network()
-    history = fit(network, *examples, schedule, options.seed, on_step)
-    recorded = asdict(options) | {"schedule": asdict(schedule), "hops": build["hops"], "data": build["label"]}
-    recorded["vectors"] = options.vectors and Path(options.vectors).name
-    return Checkpoint(new_id(), recorded, family, network, np.unique(learned_from), {}), history
-
-
-def _chosen(options: TrainOptions, build: dict[str, Any]) -> tuple[dict[str, dict[str, Any]], Vectors]:
-    changes = options.settings | ({"epochs": options.epochs} if options.epochs else {})
-    settings = settings_for(options.model, options.preset, build["label"], build["hops"], changes)
-    return settings, read_vectors(Path(options.vectors)) if options.vectors else default_vectors()
-
-
-def _fit_questions(
-    knowledge: Knowledge, asked: Asked, options: TrainOptions, build: dict[str, Any], on_step: OnStep
-) -> tuple[Checkpoint, list[Epoch]]:
-    kind = model_named(options.model).family
-    train, validation = (
-        asked.filter((col("part") == part) & kind.answerable(knowledge, asked)) for part in ("train", "val")
-    )
-    if not train:
-        raise UserError(
-            f"None of the {len(asked)} questions with answers is both in the training part and linked to an entity. "
-            "See the `questions` and `links` views."
-        )
-    settings, vectors = _chosen(options, build)
-    family = kind.learn(settings["config"], knowledge, train, build["hops"], vectors)
-    held_out = family.examples(knowledge, validation, training=False) if validation else None
-    learned_from = asked.questions.filter(col("part") != "test")["fingerprint"].to_numpy()
-    checkpoint, history = _trained(
-        family,
-        (family.examples(knowledge, train, training=True), held_out),
-        settings,
-        options,
-        build,
-        learned_from,
-        on_step,
-    )
-    checkpoint.settings["pictured"] = bool(train.links["source"].is_in(PICTURED).any())
-    checkpoint.answer_counts = dict(Counter(train.questions["answers"].explode().to_list()))
-    if validation:
-        sample = validation.filter(col("question") % -(-len(validation) // CALIBRATION_QUESTIONS) == 0)
-        answers = marked(knowledge, sample, ranked_answers(checkpoint, knowledge, sample)).filter(col("rank") < 3)
-        checkpoint.calibration = fit_calibration(answers["probability"].to_numpy(), answers["correct"].to_numpy())
-    return checkpoint, history
-
-
-def _fit_scenes(
-    knowledge: Knowledge, parts: pl.DataFrame, options: TrainOptions, build: dict[str, Any], on_step: OnStep
-) -> tuple[Checkpoint, list[Epoch]]:
-    train, validation = (annotated(knowledge).only(parts.filter(part=part)["image"]) for part in ("train", "val"))
-    if train.objects.is_empty():
-        raise UserError(f"None of the {len(parts)} annotated scene graphs is in the training part.")
-    settings, vectors = _chosen(options, build)
-    train = train.with_plain_people(settings["config"].get("person_dropout", 0))
-    family = model_named(options.model).family.learn(settings["config"], knowledge, train, vectors)
-    examples = (
-        family.examples(knowledge, train),
-        family.examples(knowledge, validation, hide_labels=True) if len(validation.objects) else None,
-    )
-    return _trained(
-        family,
-        examples,
-        settings,
-        options,
-        build,
-        image_fingerprints(parts.filter(col("part") != "test")["image"]),
-        on_step,
-    )
-
-
-def _scene_evaluation(checkpoint: Checkpoint, knowledge: Knowledge, parts: pl.DataFrame) -> Evaluation:
-    return Evaluation(conform("predictions"), score_scenes(checkpoint, knowledge, parts))
-
-
-def _learn(
-    knowledge: Knowledge, options: TrainOptions, build: dict[str, Any], on_step: OnStep
-) -> tuple[Checkpoint, list[Epoch], Evaluation]:
-    if issubclass(model_named(options.model).family, MotifsFamily):
-        split, parts = image_parts(knowledge, options.split, options.fold)
-        checkpoint, history = _fit_scenes(knowledge, parts, replace(options, split=split), build, on_step)  # type: ignore[arg-type]
-        return checkpoint, history, _scene_evaluation(checkpoint, knowledge, parts)
-    if not (knowledge["questions"]["answers"].list.len() > 0).any():
-        raise UserError(
-            "This warehouse has no questions with answers to learn from. Add a questions file and build again."
-        )
-    split = options.split or default_split(knowledge["questions"])
-    asked = labelled_questions(knowledge, split, options.fold, options.wording)
-    checkpoint, history = _fit_questions(knowledge, asked, replace(options, split=split), build, on_step)  # type: ignore[arg-type]
-    return checkpoint, history, _evaluate(checkpoint, knowledge, _test_part(checkpoint, asked))
 
 
 def append_tables(store: Warehouse, manifest: Manifest, **frames: pl.DataFrame) -> None:
@@ -220,7 +73,7 @@ def _record(
 def train_run(store: Warehouse, options: TrainOptions, on_step: OnStep = lambda *_: None) -> dict[str, Any]:
     """Train on the latest commit, score the test part, and commit both. The lock is held only for that commit."""
     started, manifest = time.perf_counter(), store.manifest()
-    checkpoint, history, evaluation = _learn(open_knowledge(store, manifest), options, manifest.build, on_step)
+    checkpoint, history, evaluation = learn(open_knowledge(store, manifest), options, manifest.build, on_step)
     if evaluation.metrics.is_empty():
         log.warning("The test part is empty, so this run has no score.")
     row = {name: checkpoint.settings[name] for name in ("model", "split", "fold", "seed", "wording")}
@@ -242,13 +95,7 @@ def evaluate_run(store: Warehouse, run: str | None) -> dict[str, Any]:
     """Score a run on the current tables, leaving out every question that it learned from."""
     manifest = store.manifest()
     checkpoint, knowledge = load_checkpoint(store.checkpoint_folder(run)), open_knowledge(store, manifest)
-    split, fold, wording = (checkpoint.settings[name] for name in ("split", "fold", "wording"))
-    if isinstance(checkpoint.family, MotifsFamily):
-        evaluation = _scene_evaluation(checkpoint, knowledge, image_parts(knowledge, split, fold)[1])
-    else:
-        evaluation = _evaluate(
-            checkpoint, knowledge, _test_part(checkpoint, labelled_questions(knowledge, split, fold, wording))
-        )
+    evaluation = score(checkpoint, knowledge)
     if evaluation.metrics.is_empty():
         raise NothingToScore(
             f"The current tables have nothing to test run {checkpoint.run_id} on that it has not learned from."

@@ -5,6 +5,7 @@ import unicodedata
 
 _APOSTROPHES = re.compile("['’ʼ`]")
 _MARKS = re.compile("[\u0300-\u036f]")
+_DEBRIS = re.compile(r"[\u200b\u2060\ufeff\xad\ud800-\udfff]")  # zero-width marks, and halves of characters
 _ARTICLE = re.compile(r"^(a|an|the) (?=.)")
 # Chinese and Japanese leave no spaces, so each of their characters is a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -14,8 +15,10 @@ UNIT = re.compile(rf"\d+(?:[.,/-]\d+)+|[{_UNSPACED}]|[^\W{_UNSPACED}]+|['’]s\b
 
 
 def clean(text: str) -> str:
-    """Compose accents and collapse white space."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    """Compose accents, drop invisible debris and collapse white space."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _DEBRIS.sub("", text))
+    return " ".join(text.replace("\0", "").split())
 
 
 def fold(text: str) -> str:

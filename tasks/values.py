@@ -45,7 +45,7 @@ def parse_date(text: str, day_first: bool | None = None) -> Value | None:
             return _date(year, second, first)
         return _date(year, first, second) if second > 12 or day_first is False else _date(year)
     match = _ERA.fullmatch(text)
-    if not match or match[1] == text and not _MONTH.search(text):
+    if not match or (match[1] == text and not _MONTH.search(text)):
         return None
     sign = -1 if (match[2] or "").lower().startswith("b") else 1
     if match[1].isdecimal() and len(match[1]) < 7:

@@ -41,7 +41,10 @@ def test_every_package_is_in_the_wheel():
 
 def test_commands_import_only_what_they_need(tmp_path):
     def loaded(*arguments):
-        code = f"import sys; from hyperqa.flows.cli import main; assert main({list(map(str, arguments))}) == 0; print(*sys.modules)"
+        code = (
+            f"import sys; from hyperqa.flows.cli import main; assert main({list(map(str, arguments))}) == 0; "
+            "print(*sys.modules)"
+        )
         return set(
             subprocess.run(
                 [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True

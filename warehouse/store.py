@@ -98,7 +98,8 @@ class Warehouse:
         folder = path.parent if path.is_file() else path
         if not (folder / "checkpoint.json").is_file():
             raise UserError(
-                f"{run!r} is neither a run nor a checkpoint's folder. The latest runs: {', '.join(runs[-5:]) or 'none'}."
+                f"{run!r} is neither a run nor a checkpoint's folder. The latest runs: "
+                f"{', '.join(runs[-5:]) or 'none'}."
             )
         return folder
 

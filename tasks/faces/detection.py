@@ -39,7 +39,8 @@ class FaceReader:
             from insightface.app import FaceAnalysis
         except ImportError as error:
             raise UserError(
-                f"Linking faces needs OpenCV, which failed to load ({error}). On Debian or Ubuntu: apt install libgl1 libglib2.0-0"
+                f"Linking faces needs OpenCV, which failed to load ({error}). On Debian or Ubuntu: apt "
+                "install libgl1 libglib2.0-0"
             ) from error
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # one image per core beats all cores on one image
@@ -62,7 +63,8 @@ class FaceReader:
         except Exception as error:  # onnxruntime's own errors share no narrower base
             problem = str(error) or problem
         raise UserError(
-            f"{self.pack} is not a face pack, which holds a detector with landmarks and a recogniser as .onnx files: {problem}."
+            f"{self.pack} is not a face pack, which holds a detector with landmarks and a recogniser as "
+            f".onnx files: {problem}."
         )
 
     def _detect_at(self, pixels: NDArray, scale: float, margin: float = 0.0) -> tuple[NDArray, NDArray]:
@@ -121,7 +123,7 @@ class FaceReader:
         if smallest < SHARP_FACE and photo.scale > 1:
             photo = open_photo(path, int(2 * max(photo.pixels.shape) * SHARP_FACE / max(smallest, 1)))
         boxes[:, :4] = boxes[:, :4].clip(0, [photo.width, photo.height] * 2)
-        sizes = np.tile(np.float32([photo.width, photo.height]), (len(boxes), 1))
+        sizes = np.tile(np.array([photo.width, photo.height], np.float32), (len(boxes), 1))
         return np.hstack([boxes, sizes]), [self._align(photo, points) for points in landmarks]
 
     def _batch(self, paths: list[Path]) -> list[pl.DataFrame | BadImage]:

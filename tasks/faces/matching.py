@@ -15,7 +15,9 @@ col = pl.col
 
 
 def name_faces(faces: pl.DataFrame, gallery: Gallery, threshold: float | None, captioned: pl.DataFrame) -> pl.DataFrame:
-    """Add `entity` (null for a stranger) and `score`. `captioned` holds the (image, entity) pairs that captions name."""
+    """Add `entity` (null for a stranger) and `score`. `captioned` holds the (image, entity) pairs that captions
+    name.
+    """
     bonus = gallery.caption_bonus() if len(captioned) else 0.0
     # The calibrated threshold gives a little to a face far closer to one person than to any other. A user's is kept to.
     leeway, threshold = (0.0, threshold) if threshold else (CLEAR_LEEWAY, gallery.threshold())

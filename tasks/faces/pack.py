@@ -40,8 +40,9 @@ def _download(url: str, target: Path) -> None:
             if not any(target.glob("*.onnx")):  # another process may have finished first
                 model.parent.replace(target)  # some archives wrap the pack in a folder
     except (httpx.HTTPError, OSError, ValueError, zipfile.BadZipFile) as error:
+        reason = (str(error) or "no answer").splitlines()[0]
         raise UserError(
-            f"The face pack {target.name} is not here, and {url} could not be downloaded ({str(error).splitlines()[0] if str(error) else 'no answer'}). "
+            f"The face pack {target.name} is not here, and {url} could not be downloaded ({reason}). "
             f"Put its .onnx files in {target}, or pass their folder with --face-model."
         ) from error
 

@@ -1,7 +1,7 @@
 """The default model, from tables to ranked answers."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -37,7 +37,9 @@ col = pl.col
 
 
 def _partly_relinked(knowledge: Knowledge, asked: Asked) -> Asked:
-    """Where a source gives the links, half its questions are linked by name instead, false matches and all, as in `ask`."""
+    """Where a source gives the links, half its questions are linked by name instead, false matches and all, as in
+    `ask`.
+    """
     given = asked.links.filter(col("source") == "given", col("start").is_not_null(), col("question") % 2 == 0)
     if given.is_empty():
         return asked
@@ -77,7 +79,7 @@ class PointerFamily(Family):
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(**self.vocabulary | {"wording": Wording(**self.vocabulary["wording"])})
+        return replace(Vocabulary(**self.vocabulary), wording=Wording(**self.vocabulary["wording"]))
 
     def schedule(self, examples: int) -> Schedule:
         epochs = int(np.clip(round(25_000 / examples), 4, 25))
@@ -142,10 +144,12 @@ class PointerFamily(Family):
     def _scored(
         self, network: Network, encoder: Encoder, chunk: Chunk
     ) -> tuple[Chunk, pl.DataFrame, dict[int, np.ndarray]]:
-        """The chunk with `chance` and `share`; likely candidates with their `output`; each leader's attention, by row."""
+        """The chunk with `chance` and `share`; likely candidates with their `output`; each leader's attention, by
+        row.
+        """
         examples = encoder.encode([chunk])
         chance, member = np.zeros(len(chunk.candidates)), np.zeros(len(chunk.tails))
-        worded, attention = [], {}
+        worded, attention = [], dict[int, np.ndarray]()
         for chosen, tensors in infer(network, examples):
             output = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
             (rows, owner, _), (tails, _, _) = (examples.tables[table].locate(chosen) for table in ("candidate", "tail"))

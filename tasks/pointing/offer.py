@@ -47,12 +47,16 @@ class Chunk:
 class Offer:
     def __init__(self, knowledge: Knowledge, asked: Asked, hops: int, inverse: bool) -> None:
         self.knowledge, self.asked = knowledge, asked
-        self.links = asked.links.rename({"entity": "seed"}).with_columns(
-            link=pl.int_range(pl.len(), dtype=pl.Int16).over("question"),
-            named=col("source").is_in(NAMED) & col("start").is_not_null(),
-            pictured=col("source").is_in(PICTURED),
-            exact=col("source").is_in(NAMED + PICTURED),
-        ).with_columns(group="link")  # fmt: skip
+        self.links = (
+            asked.links.rename({"entity": "seed"})
+            .with_columns(
+                link=pl.int_range(pl.len(), dtype=pl.Int16).over("question"),
+                named=col("source").is_in(NAMED) & col("start").is_not_null(),
+                pictured=col("source").is_in(PICTURED),
+                exact=col("source").is_in(NAMED + PICTURED),
+            )
+            .with_columns(group="link")
+        )
         graph, seeds = knowledge.graph, self.links["seed"].unique().to_numpy()
         routes = within_budget(graph, knowledge.routes(seeds, hops, inverse=inverse), WALKS_PER_SEED)
         # The route of no steps ends at the seed itself.
@@ -76,11 +80,15 @@ class Offer:
         }
         return pl.concat(
             part.filter(col("out_of") <= MAX_GROUP).select(
-                "question", "seed", col("group", "link", "member").cast(pl.Int16), size=col("out_of").cast(pl.Int32),
-                bit=pl.lit(2, pl.Int64) ** (col("position").cast(pl.Int64) - 1), scope=pl.lit(SCOPES.index(scope), pl.Int8),
+                "question",
+                "seed",
+                col("group", "link", "member").cast(pl.Int16),
+                size=col("out_of").cast(pl.Int32),
+                bit=pl.lit(2, pl.Int64) ** (col("position").cast(pl.Int64) - 1),
+                scope=pl.lit(SCOPES.index(scope), pl.Int8),
             )
             for scope, part in parts.items()
-        ).collect()  # fmt: skip
+        ).collect()
 
     @cached_property
     def _groups(self) -> pl.DataFrame:

@@ -71,7 +71,9 @@ def _last_place(graph: Graph) -> pl.Expr:
 
 
 def measure_routes(graph: Graph, reach: pl.DataFrame, values: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The typed tails of each route, and the numbers that describe a seed: (seed, measure, path, path2, exact, shown)."""
+    """The typed tails of each route, and the numbers that describe a seed: (seed, measure, path, path2, exact,
+    shown).
+    """
     last = _last_place(graph)
     typed = reach.with_columns(step=col("path") // last, parent=col("path") % last).join(values, on=["step", "tail"])
     single = (
@@ -93,10 +95,17 @@ def measure_routes(graph: Graph, reach: pl.DataFrame, values: pl.DataFrame) -> t
         "elapsed": pairs.filter(col("dated") & col("dated2") & precise).with_columns(exact=elapsed, shown=elapsed),
     }
     measures = [
-        part.select("seed", "path", "exact", "shown", path2=col("path2") if name in ("difference", "elapsed") else pl.lit(0, pl.Int64),
-                    dated=col("dated") & precise if name == "value" else pl.lit(False), measure=pl.lit(MEASURES.index(name), pl.Int8))
+        part.select(
+            "seed",
+            "path",
+            "exact",
+            "shown",
+            path2=col("path2") if name in ("difference", "elapsed") else pl.lit(0, pl.Int64),
+            dated=col("dated") & precise if name == "value" else pl.lit(False),
+            measure=pl.lit(MEASURES.index(name), pl.Int8),
+        )
         for name, part in parts.items()
-    ]  # fmt: skip
+    ]
     return typed, pl.concat(measures).collect()
 
 

@@ -1,4 +1,6 @@
-"""Features for questions about a scene. Nothing says which of its concepts matter, so entities are matched by meaning."""
+"""Features for questions about a scene. Nothing says which of its concepts matter, so entities are matched by
+meaning.
+"""
 
 from typing import NamedTuple
 
@@ -84,12 +86,12 @@ class SceneMatcher:
             return result
         answers, images, words, labels = (list(column) for column in zip(*self.known, strict=True))
         first = np.flatnonzero(pl.Series(answers).is_first_distinct().to_numpy())
-        column = (
+        coded = (
             self.knowledge.name_of(pairs["entity"])
             .cast(pl.Enum([answers[row] for row in first]), strict=False)
             .to_physical()
         )
-        found, column = np.flatnonzero(column.is_not_null().to_numpy()), column.drop_nulls().to_numpy()
+        found, column = np.flatnonzero(coded.is_not_null().to_numpy()), coded.drop_nulls().to_numpy()
         row = np.searchsorted(questions["question"].to_numpy(), pairs["question"].to_numpy()[found])
         sides = []
         for known, name in ((self._phrases(words), "words"), (self._phrases(labels), "labels")):

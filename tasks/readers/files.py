@@ -7,12 +7,15 @@ import unicodedata
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
 from bs4.dammit import UnicodeDammit
 
 from hyperqa.warehouse import UserError
+
+MAX_FILE_BYTES = 8 * 10**9
 
 
 def find(folder: Path, *names: str) -> Path | None:
@@ -32,9 +35,20 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def _opened(path: Path) -> BufferedIOBase:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
 def read_bytes(path: Path) -> bytes:
     try:
-        return gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+        with _opened(path) as file:
+            size = 0  # counted first, so that a small archive of a huge file is refused without being held
+            while size <= MAX_FILE_BYTES and (block := file.read(2**24)):
+                size += len(block)
+            if size > MAX_FILE_BYTES:
+                raise UserError(f"{path} holds more than {MAX_FILE_BYTES:,} bytes, which is the limit for one file.")
+            file.seek(0)
+            return file.read()
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"{path} cannot be read: {error}.") from error
 
@@ -67,7 +81,7 @@ def stream_json_list(path: Path) -> Iterator[Any]:
     import ijson
 
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with _opened(path) as file:
             start = file.read(64)
             if not start.removeprefix(BOM_UTF8).lstrip().startswith(b"["):
                 raise UserError(f"{path} should hold a JSON list, in UTF-8.")

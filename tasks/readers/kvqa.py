@@ -20,7 +20,9 @@ _PERSON_SHARE = 0.05
 
 @lru_cache(maxsize=200_000)
 def _repaired(text: str) -> str:
-    """Undo UTF-8 that was read as Latin-1. It can hold a no-break space, so this comes before white space is touched."""
+    """Undo UTF-8 that was read as Latin-1. It can hold a no-break space, so this comes before white space is
+    touched.
+    """
     with suppress(UnicodeError):  # sound text does not survive this round trip
         text = text.encode("latin-1").decode()
     return clean(text)

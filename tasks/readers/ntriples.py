@@ -25,7 +25,7 @@ class _Triples(list[tuple[Node, Node, Node]]):
 class _OwnLabels(dict[str, str]):
     """Keeps a blank node's label from the file; a generated one would change with every read."""
 
-    def get(self, key: str, default: object = None) -> str:  # type: ignore[override]
+    def get(self, key: str, default: object = None) -> str:
         return f"_:{key}"
 
 
@@ -34,7 +34,7 @@ def _short(iri: str) -> str:
 
 
 def read_ntriples(path: Path, source: Source) -> None:
-    triples, lines = _Triples(), []
+    triples, lines = _Triples(), list[int]()
     parser = W3CNTriplesParser(triples, bnode_context=_OwnLabels())  # type: ignore[arg-type]
     for line, text in numbered_lines(path):
         try:

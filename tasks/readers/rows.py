@@ -6,6 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
 from functools import partial
@@ -15,7 +16,7 @@ from typing import Any
 
 import polars as pl
 
-from hyperqa.tasks.readers.files import numbered_lines, read_bytes, read_json, read_lines, suffix_of
+from hyperqa.tasks.readers.files import numbered_lines, read_bytes, read_lines, read_text, suffix_of
 from hyperqa.tasks.text import as_words, clean
 from hyperqa.warehouse import UserError
 
@@ -112,7 +113,7 @@ def _sheet(path: Path, columns: Columns) -> Iterator[Record]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
         sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
     except CalamineError as error:
         raise UserError(f"{path} is not a readable workbook: {error}.") from error
@@ -134,12 +135,11 @@ def _parquet(path: Path) -> Iterator[Record]:
 
 
 def _json_items(path: Path, reject: Reject) -> Iterator[tuple[int, Any]]:
-    if suffix_of(path) == ".json":
-        content = read_json(path)
-        if not isinstance(content, list):
-            raise UserError(f"{path} should hold a JSON list of rows.")
-        yield from enumerate(content, 1)
-        return
+    with suppress(ValueError, RecursionError):  # either kind of file turns up under either ending
+        whole = json.loads(read_text(path), parse_float=str)
+        if isinstance(whole, list) and all(isinstance(item, list | dict) for item in whole):
+            yield from enumerate(whole, 1)
+            return
     for line, text in numbered_lines(path):
         try:
             yield line, json.loads(text, parse_float=str)

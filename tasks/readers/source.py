@@ -1,5 +1,6 @@
 """What every reader returns, and its coding into tables."""
 
+import pyarrow as pa
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from hyperqa.warehouse import UserError
 from hyperqa.warehouse.schemas import SCHEMAS, conform
 
 MAX_QUESTION_CHARACTERS = 2000
+MAX_FIELD_CHARACTERS = 100_000
 _COPY_NUMBER = re.compile(r"([ _-]\d{1,4}| ?\(\d+\))$")
 SCENE_TABLES = ("annotated_objects", "annotated_relations", "given_detections")
 Row = dict[str, Any]
@@ -56,6 +58,8 @@ class Source:
     def add_fact(self, file: str, line: int | None, fields: list[str]) -> None:
         if len(fields) != 3:
             self.reject(file, line, f"a fact has 3 fields, and this row has {len(fields)}")
+        elif max(map(len, fields)) > MAX_FIELD_CHARACTERS:
+            self.reject(file, line, f"a field is longer than {MAX_FIELD_CHARACTERS:,} characters")
         elif not all(fields):
             self.reject(file, line, f"the fact's {('head', 'relation', 'tail')[fields.index('')]} is empty")
         else:
@@ -187,12 +191,12 @@ def _table(name: str, rows: list[Row]) -> pl.DataFrame:
 
 
 def _column(values: list[Any], kind: pl.DataType) -> pl.Series:
-    if kind != pl.List(pl.String):
-        return pl.Series(values, dtype=kind)
-    import pyarrow as pa
-
-    # Polars builds list columns one row at a time, which is ten times slower.
-    return pl.Series(pa.array(values, pa.large_list(pa.large_string())))
+    try:
+        # Polars builds list columns one row at a time, which is ten times slower than Arrow.
+        listed = kind == pl.List(pl.String)
+        return pl.Series(pa.array(values, pa.large_list(pa.large_string())) if listed else values, dtype=kind)
+    except UnicodeEncodeError as error:
+        raise UserError(f"The source holds half a character, in {error.object[:80]!a}.") from error
 
 
 def leaves_folder(image: str) -> bool:

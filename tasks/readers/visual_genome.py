@@ -52,7 +52,7 @@ def _read_graph(file: str, records: list[dict[str, Any]], source: Source) -> Non
     source.add_scene(file, image, list(objects.values()), relations)
 
 
-def _records(paths: list[Path]) -> Iterator[list[dict[str, Any]]]:
+def _records(paths: list[Path]) -> Iterator[list[Any]]:
     """Each image's records. The released files share one order, so few ever wait here."""
     waiting: dict[object, list[dict[str, Any]]] = {}
     streams = [stream_json_list(path) for path in paths]

@@ -101,8 +101,8 @@ class MotifsFamily(Recipe):
         objects, triples = train.ordered, train.triples
         labels, predicates = _commonest(objects["name"], MAX_LABELS), _commonest(triples["predicate"], MAX_PREDICATES)
         present = objects.group_by("image", label=_coded("name", labels)).len().drop_nulls()
-        pairs = present.join(present, on="image", suffix="2").group_by("label", "label2")
-        pairs = pairs.agg(
+        together = present.join(present, on="image", suffix="2").group_by("label", "label2")
+        pairs = together.agg(
             count=(col("len") * (col("len2") - (col("label") == col("label2")))).sum().cast(pl.Int64),
             predicate=pl.lit(0, pl.Int64),
         )
@@ -199,7 +199,9 @@ class MotifsFamily(Recipe):
     def generate(
         self, network: Network, knowledge: Knowledge, scenes: Scenes, *, relabel: bool, floor: float = 0.0
     ) -> Scenes:
-        """Each ordered pair's best predicate, where its `score` passes `floor`. With pixels, `relabel` names the objects anew."""
+        """Each ordered pair's best predicate, where its `score` passes `floor`. With pixels, `relabel` names the
+        objects anew.
+        """
         known, objects = self.vocabulary, scenes.ordered
         relabel = relabel and known["pixels"]
         examples = self.examples(knowledge, Scenes(scenes.objects, scenes.relations.clear()), hide_labels=relabel)

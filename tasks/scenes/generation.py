@@ -20,7 +20,8 @@ class GraphMaker:
         self.checkpoint = load_checkpoint(folder)
         if not isinstance(self.checkpoint.family, MotifsFamily):
             raise UserError(
-                f"--scene-model needs a run of motifs or freq, and {self.checkpoint.run_id} is {self.checkpoint.settings['model']}."
+                f"--scene-model needs a run of motifs or freq, and {self.checkpoint.run_id} is "
+                f"{self.checkpoint.settings['model']}."
             )
         self.family = self.checkpoint.family
 
@@ -37,8 +38,10 @@ class GraphMaker:
         seen = tested.filter(np.isin(image_fingerprints(tested), self.checkpoint.learned_from))
         if len(seen):
             raise UserError(
-                f"The scene model {self.checkpoint.run_id} learned from {len(seen):,} of this source's test images, such as {seen[0]}, "
-                "so its graphs would give their annotations away. Train `motifs` on this source's own split, and pass that run with --scene-model."
+                f"The scene model {self.checkpoint.run_id} learned from {len(seen):,} of this source's "
+                f"test images, such as {seen[0]}, "
+                "so its graphs would give their annotations away. Train `motifs` on this source's own "
+                "split, and pass that run with --scene-model."
             )
 
     def graphs(self, tables: Knowledge) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -67,7 +67,7 @@ def score_scenes(checkpoint: Checkpoint, knowledge: Knowledge, parts: pl.DataFra
     true, boxes = annotated(knowledge).only(images), detected(knowledge).only(images)
     given = replace(true, objects=true.objects.with_columns(score=pl.lit(None, pl.Float32)))
     tasks = {"predcls": (given, False), "sgcls": (given, True), "sgdet": (boxes, True)}
-    metrics = {}
+    metrics: dict[str, float] = {}
     for task, (scenes, relabel) in tasks.items():
         if len(scenes.objects) and (task != "sgcls" or family.vocabulary["pixels"]):
             found = family.generate(checkpoint.network, knowledge, scenes, relabel=relabel)

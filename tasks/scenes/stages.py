@@ -112,7 +112,7 @@ def read_pixels(build: Build, tables: Knowledge) -> Output:
     frames, caches, rejects, new = (
         {"detections": _numbered(given), "image_features": conform("image_features")},
         [],
-        {},
+        dict[str, str](),
         0,
     )
     for table, (model, analyse, schema) in _networks(build.options.detector).items():
@@ -120,7 +120,8 @@ def read_pixels(build: Build, tables: Knowledge) -> Output:
             continue
         if not build.photos.paths:
             raise UserError(
-                f"{table.replace('_', ' ').capitalize()} need photos, and the source has none. Pass their folder with --images."
+                f"{table.replace('_', ' ').capitalize()} need photos, and the source has none. Pass their "
+                "folder with --images."
             )
         paths = {build.photos.digests[name]: path for name, path in build.photos.paths.items()}
         results, fresh = results_per_image(store, build.map, table, model, paths, analyse, schema)

@@ -50,7 +50,9 @@ def _pretrained(loader: str, name: str, **options: Any) -> Any:
 
 
 def _without_timm(config: Any) -> dict[str, Any]:
-    """DETR's checkpoints name their ResNet-50 as timm does, and timm needs torchvision. transformers has the same network."""
+    """DETR's checkpoints name their ResNet-50 as timm does, and timm needs torchvision. transformers has the same
+    network.
+    """
     backbone = getattr(config, "backbone_config", None)
     if getattr(backbone, "backbone", None) != "resnet50" or getattr(backbone, "output_stride", None):
         return {}

@@ -75,15 +75,31 @@ def test_predict_answers_a_file_into_a_table(run, trained, tmp_path):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["build", "/no/such/folder"], ["build", "--hops", "99"], ["build", "--format", "x"], ["build", "--link", "faces"],
-        ["train", "--model", "x"], ["train", "--split", "official"], ["train", "--wording", "paraphrased"],
-        ["train", "--set", "width=x"], ["train", "--set", "heads=7"], ["train", "--set", "batch_size=0"], ["train", "--preset", "x"],
-        ["train", "--vectors", "/no/file"], ["train", "--epochs", "0"],
-        ["evaluate", "--run", "x"], ["ask", " "], ["ask", "x" * 3000], ["ask", "Who?", "--entity", "Nobody"],
-        ["ask", "Who?", "--image", "none.jpg"], ["predict", "/no/file.csv"], ["sql", "FROM nothing"], ["serve", "--cron", "x"], ["nothing"],
+        ["build", "/no/such/folder"],
+        ["build", "--hops", "99"],
+        ["build", "--format", "x"],
+        ["build", "--link", "faces"],
+        ["train", "--model", "x"],
+        ["train", "--split", "official"],
+        ["train", "--wording", "paraphrased"],
+        ["train", "--set", "width=x"],
+        ["train", "--set", "heads=7"],
+        ["train", "--set", "batch_size=0"],
+        ["train", "--preset", "x"],
+        ["train", "--vectors", "/no/file"],
+        ["train", "--epochs", "0"],
+        ["evaluate", "--run", "x"],
+        ["ask", " "],
+        ["ask", "x" * 3000],
+        ["ask", "Who?", "--entity", "Nobody"],
+        ["ask", "Who?", "--image", "none.jpg"],
+        ["predict", "/no/file.csv"],
+        ["sql", "FROM nothing"],
+        ["serve", "--cron", "x"],
+        ["nothing"],
     ],
     ids=lambda arguments: " ".join(arguments)[:30],
-)  # fmt: skip
+)
 def test_a_mistake_exits_2_with_a_plain_message(run, arguments):
     code, out, err = run(*arguments)
     assert (code, out) == (2, "") and err.startswith("hyperqa: ")

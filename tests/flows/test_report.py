@@ -16,7 +16,10 @@ NASTY = "</script><script>alert(1)</script>"
 def opened(page, profile, query=""):
     """The page's own content after a real browser, which can resolve no host, has run it."""
     browser = shutil.which("chromium") or shutil.which("google-chrome") or skip("needs Chromium on PATH")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync dump-dom enable-logging=stderr"
+    flags = (
+        "headless disable-gpu disable-quic no-first-run disable-background-networking "
+        "disable-component-update disable-sync dump-dom enable-logging=stderr"
+    )
     options = [
         *flags.split(),
         f"user-data-dir={profile}",

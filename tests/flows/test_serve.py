@@ -101,7 +101,10 @@ def test_the_cron_fires_and_a_broken_fact_fails_the_re_evaluation(trained, sampl
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
     monkeypatch.setenv("PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS", "1")
     api.build(sample, warehouse=trained)
-    query = "SELECT text, evidence[1][-3:] FROM predictions WHERE correct AND evidence[1][-2] = 'born in' ORDER BY 1 LIMIT 1"
+    query = (
+        "SELECT text, evidence[1][-3:] FROM predictions WHERE correct AND evidence[1][-2] = 'born in' ORDER "
+        "BY 1 LIMIT 1"
+    )
     ((question, (person, _, town)),) = rows(query, trained)
 
     def ended(state):

@@ -74,7 +74,10 @@ def test_kvqa_maps_people_back_and_trusts_no_short_list_of_tags(tmp_path):
 def test_metaqa_takes_its_brackets_as_the_link(warehouse):
     summary = api.build(shared("data/metaqa"), subset="1-hop", warehouse=warehouse)
     assert (summary["facts"], summary["inverse"], summary["reachable"]) == (133_582, True, {"1": 1})
-    query = "SELECT entity FROM links JOIN questions USING (question_id) WHERE text = 'which films can be described by terence young'"
+    query = (
+        "SELECT entity FROM links JOIN questions USING (question_id) WHERE text = 'which films can be "
+        "described by terence young'"
+    )
     assert rows(query, warehouse) == [("terence young",)]
 
 

@@ -8,7 +8,8 @@ from hyperqa.tasks.names import EXACT, Names
 from hyperqa.tasks.text import clean
 
 KNOWN = [
-    "York", "New York", "New York City", "Believe", "BELIEVE", "Who", "The Who", "john_b_kelly_sr", "Birth", "Hard Times",
+    "York", "New York", "New York City", "Believe", "BELIEVE", "Who", "The Who", "john_b_kelly_sr",
+    "Birth", "Hard Times",
     "Hard Times (live)", "Peoples Republic of China", "politician", "Émile Zola", "United States of America", "Obama",
     "Obamas", "5", "$", "北京", "Dr. No",
 ]  # fmt: skip

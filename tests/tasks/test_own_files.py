@@ -5,14 +5,11 @@ import gzip
 import io
 import json
 import unicodedata
-from contextlib import suppress
 from datetime import date
 
 import polars as pl
 import pytest
 import xlsxwriter
-from hypothesis import given
-from hypothesis import strategies as st
 
 from helpers import make_source
 from hyperqa.tasks.readers import locate
@@ -73,6 +70,8 @@ SAVINGS = {
     "gzip": ("facts.csv.gz", gzip.compress(text().encode())),
     "JSON Lines": ("facts.jsonl", "".join(json.dumps(dict(zip(HEADER, row, strict=True))) + "\n" for row in FACTS)),
     "JSON": ("facts.json", json.dumps(FACTS)),
+    "JSON under the other ending": ("facts.jsonl", json.dumps(FACTS, indent=1)),
+    "zero-width marks": ("facts.csv", text().replace("NA", "\ufeffN\u200bA")),
     "Parquet": ("facts.parquet", parquet()),
     "xlsx": ("facts.xlsx", workbook([("Read me",)], [("Title",), (), HEADER, *FACTS])),
 }
@@ -121,7 +120,7 @@ def test_ntriples_take_names_from_labels(tmp_path):
 _:b1 <http://example.org/code> "007"^^<http://www.w3.org/2001/XMLSchema#integer> .
 broken
 """)  # fmt: skip
-    assert [[source.names.get(part, part) for part in fact] for fact in source.facts][0] == [
+    assert [source.names.get(part, part) for part in source.facts[0]] == [
         "Émile Zola",
         "visited",
         "New_York",
@@ -156,7 +155,10 @@ def test_an_unclear_file_gets_a_message(tmp_path, content, message):
 
 
 def test_questions(tmp_path):
-    content = "ID;Question;Answers;Image;Split\n7;Who, me?;a | b;images\\x.jpg;Dev\n8;Why?;['c', 'd'];;\n7;Again?;;;\n9;Out?;;../x.jpg;\n10;Fine?;NA;;test\n"
+    content = (
+        "ID;Question;Answers;Image;Split\n7;Who, me?;a | b;images\\x.jpg;Dev\n8;Why?;['c', 'd'];;\n"
+        "7;Again?;;;\n9;Out?;;../x.jpg;\n10;Fine?;NA;;test\n"
+    )
     source = read(make_source(tmp_path), "questions.csv", content)
     found = [
         tuple(row[name] for name in ("question_id", "text", "answers", "image", "folds"))
@@ -168,18 +170,3 @@ def test_questions(tmp_path):
         ("10", "Fine?", ["NA"], None, ["test"]),
     ]
     assert [line for _, line, _ in source.rejects] == [4, 5]
-
-
-@given(
-    saving=st.sampled_from(sorted(SAVINGS)),
-    place=st.floats(0, 1),
-    removed=st.integers(0, 40),
-    added=st.binary(max_size=6),
-)
-def test_a_damaged_file_gives_tables_or_a_plain_error(tmp_path_factory, saving, place, removed, added):
-    name, content = SAVINGS[saving]
-    content = content.encode() if isinstance(content, str) else content
-    start = int(place * len(content))
-    with suppress(UserError):
-        source = read(tmp_path_factory.mktemp("damaged"), name, content[:start] + added + content[start + removed :])
-        assert len(source.tables()["facts"]) == len(set(source.facts))

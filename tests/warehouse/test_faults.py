@@ -58,7 +58,10 @@ def test_a_kill_at_any_moment_loses_nothing_and_a_rerun_gives_the_clean_result(t
 
     def start(name):
         warehouse, (heard, started) = shutil.copytree(trained, tmp_path / name), context.Pipe()
-        code = "from hyperqa.flows import api\nstarted.send(None)\napi.build(source, warehouse=w)\napi.train(warehouse=w, **quick)\napi.gc(warehouse=w, now=True)"
+        code = (
+            "from hyperqa.flows import api\nstarted.send(None)\napi.build(source, warehouse=w)\n"
+            "api.train(warehouse=w, **quick)\napi.gc(warehouse=w, now=True)"
+        )
         process = context.Process(
             target=exec, args=(code, {"source": edited, "w": warehouse, "quick": QUICK, "started": started})
         )

@@ -95,7 +95,10 @@ def test_reads_during_fifty_commits_are_never_a_mixture(tmp_path, warehouse):
 
 
 def test_a_second_writer_is_told_who_holds_the_lock_and_a_dead_one_frees_it(source, warehouse):
-    code = "import sys, time\nfrom hyperqa.warehouse import Warehouse\nwith Warehouse(sys.argv[1]).writing(): print(flush=True); time.sleep(60)"
+    code = (
+        "import sys, time\nfrom hyperqa.warehouse import Warehouse\nwith Warehouse(sys.argv[1]).writing(): "
+        "print(flush=True); time.sleep(60)"
+    )
     with subprocess.Popen([sys.executable, "-c", code, warehouse], stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         with subprocess.Popen(
