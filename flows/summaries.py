@@ -104,7 +104,8 @@ def answers(asked: Summary) -> str:
     chosen = [answer["answer"] for answer in asked["answers"] if answer["in_set"]]
     if len(chosen) > 1:
         lines.append(f"{len(chosen)} answers: {', '.join(chosen)}")
-    for rank, answer in enumerate(asked["answers"][:MOST_ANSWERS], 1):
+    shown = [answer for answer in asked["answers"] if answer["in_set"] or answer["probability"] >= 0.001]
+    for rank, answer in enumerate(shown[:MOST_ANSWERS], 1):
         lines.append(f"{rank}. {answer['answer']}  ({answer['probability']:.1%})")
         lines += [f"     {' > '.join(chain)}" for chain in answer["evidence"][-MOST_CHAINS:]] or [
             "     (no fact behind it)"

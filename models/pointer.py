@@ -22,6 +22,7 @@ from hyperqa.models.training import Network
 ROLES = 2  # an operator takes up to two paths and two links
 # Tables and hand-sized features have far to move and cannot memorise, so they learn faster than the rest.
 QUICK_RATE = 12
+HOP_COST = 1.0  # at the start, so that of two paths that always agree the shorter wins
 KIND_SCALE = 0.2  # an entity's own vector can memorise, so it learns slower
 
 
@@ -82,6 +83,7 @@ class Pointer(Network):
         self.step_query, self.word_key = _silent(nn.Linear(width, width)), nn.Linear(width, width)
         self.likeness = nn.Parameter(torch.tensor([[2.0, 2.0, 6.0, 2.0], [0.0, 0.0, 4.0, 0.0]]).T.contiguous())
         self.length = _silent(nn.Linear(width, ROLES * (shape.hops + 1)))
+        self.length.bias.data = -HOP_COST * (torch.arange(shape.hops + 1.0) - 1).clamp(min=0).repeat(ROLES)
 
         self.link_tags, self.link_in = Tags(shape.link_tags, small, 0.3), nn.Linear(shape.link_features, small)
         self.link_mix = nn.Sequential(nn.GELU(), nn.Linear(small, small))
@@ -146,7 +148,12 @@ class Pointer(Network):
         learned = self.step_query(hops) @ embedded.T * scale
         if self.training:
             learned = learned * (torch.rand_like(learned[:, :1, :1]) >= self.config.step_dropout)
-        scores = learned + attention @ alike  # [U, S, R]
+        # Hops that lean on one word share its credit, or "spouse" would be best explained as the spouse's spouse's
+        # spouse.
+        same_path = torch.block_diag(
+            *(attention.new_ones(length, length) for length in [*range(1, self.shape.hops + 1)] * ROLES)
+        )
+        scores = learned + (attention / (same_path @ attention).clamp(min=1)) @ alike  # [U, S, R]
 
         lengths, hop = batch["path_lengths"][:, None], torch.arange(self.shape.hops, device=steps.device)
         token = (lengths * (lengths - 1) // 2 + hop) * (hop < lengths)  # [P, hops]
@@ -200,12 +207,12 @@ class Pointer(Network):
         )
 
     def _dropped(self, batch: Batch, early: float) -> Tensor:
-        """Hide whole operators at random, though never plain walks, and most often those that compare nothing."""
+        """Hide whole operators at random, most often those that look at no value, and never a real walk."""
         family, owner = batch["candidate_family"], batch["candidate_owner"]
         if not early:
             return torch.zeros_like(family, dtype=torch.bool)
         luck = torch.rand(len(batch["gold_word"]), self.shape.families, device=owner.device)[owner, family]
-        return (family > 0) & (luck < self.config.operator_dropout * early * (1 + 3 * batch["candidate_suspect"]))
+        return luck < self.config.operator_dropout * early * torch.where(batch["candidate_suspect"], 4, family > 0)
 
     def _neglect(self, batch: Batch, scores: Tensor, hidden: Tensor) -> Tensor:
         """Minus the mean log-probability of a question's operators. One that fell to nothing could never win back."""

@@ -13,7 +13,12 @@ RECIPES = re.findall(r"## ([^\n]+)\n(.*?)```sql\n(.*?)```", (ROOT / "docs/cookbo
 
 def commands(page):
     blocks = re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), re.S)
-    return [shlex.split(line, comments=True)[1:] for block in blocks for line in block.splitlines() if line.startswith("hyperqa ")]
+    return [
+        shlex.split(line, comments=True)[1:]
+        for block in blocks
+        for line in block.splitlines()
+        if line.startswith("hyperqa ")
+    ]
 
 
 @pytest.mark.parametrize(("title", "note", "query"), RECIPES, ids=[title for title, *_ in RECIPES])
@@ -24,7 +29,9 @@ def test_the_cookbook_runs(demo, title, note, query):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse_and_links_lead_somewhere(page):
     assert all(parser().parse_args(arguments).function for arguments in commands(page))
-    assert all((page.parent / target).exists() for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")))
+    assert all(
+        (page.parent / target).exists() for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    )
 
 
 def test_the_readmes_commands_run(trained, tmp_path, monkeypatch):

@@ -91,7 +91,7 @@ class Encoder:
                 operator=(col("operator").cast(pl.Int16) * len(MEASURES) + col("measure")) * len(SCOPES) + col("scope"),
                 lifted=self._is_lifted,
                 family="operator",
-                suspect=operator_in(("linked", "prior")),
+                suspect=operator_in(("linked", "prior")) | (col("named") & (col("path") == 0)).fill_null(False),
                 cue=operator_in(("member",)).cast(pl.Int8) * (1 + (col("mask") > 0).cast(pl.Int8)),
                 recall=(col("recall") ** 2).fill_null(1).cast(pl.Float32),
                 number_hit=((number - col("gold_number")).abs() < 1e-6).fill_null(False),

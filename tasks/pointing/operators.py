@@ -156,8 +156,8 @@ class Operands:
 
 
 def _walks(of: Operands) -> pl.LazyFrame:
-    routes = of.links.lazy().select("question", "group", "link", "seed").join(of.routes.lazy(), on="seed")
-    return _candidates(routes, "walk", "seed", "walk_count", "listed")
+    routes = of.links.lazy().select("question", "group", "link", "seed", "named").join(of.routes.lazy(), on="seed")
+    return _candidates(routes, "walk", "seed", "named", "walk_count", "listed")
 
 
 def _constrained(of: Operands) -> pl.LazyFrame:
@@ -224,7 +224,7 @@ def _subset(rows: pl.LazyFrame, holds: pl.Expr, operator: str, *keys: str) -> pl
 
 
 def extremes(of: Operands) -> list[pl.LazyFrame]:
-    several = of.compared.filter(col("size") > 1)
+    several = of.compared.filter(col("size") > 1).filter(pl.len().over(_OPERAND) > 1)  # one value is no comparison
     ends = {"least": col("exact").min(), "greatest": col("exact").max()}
     return [_subset(several, col("exact") == end, name, *_OPERAND) for name, end in ends.items()]
 
