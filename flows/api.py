@@ -77,7 +77,7 @@ def build(
     seeds: Seeds | None = None,
     direction: Direction | None = None,
     max_walks: int | None = None,
-    cluster: str | None = None,
+    cluster: str | int | None = None,
 ) -> Summary:
     """Read a source into a warehouse, link its questions and walk its knowledge base."""
     chosen = dict(locals())
@@ -141,7 +141,7 @@ def reproduce(
     budget: float = 1.0,
     preset: str | None = None,
     face_model: PathLike | None = None,
-    cluster: str | None = None,
+    cluster: str | int | None = None,
 ) -> Summary:
     """Train the runs behind one of the papers' tables, and show them beside its figures. Finished runs are kept."""
     chosen: Summary = dict(locals()) | {

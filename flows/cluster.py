@@ -11,7 +11,7 @@ HOST = "127.0.0.1"
 
 
 @contextmanager
-def mapper_for(cluster: str | None, *, tracked: bool) -> Iterator[Any]:
+def mapper_for(cluster: str | int | None, *, tracked: bool) -> Iterator[Any]:
     """Something to call like `map`. `cluster` is a number of local workers, a scheduler's address, or nothing."""
     if not cluster:
         yield map

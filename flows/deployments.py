@@ -87,7 +87,7 @@ def build_flow(
     seeds: Seeds | None = None,
     direction: Direction | None = None,
     max_walks: int | None = None,
-    cluster: str | None = None,
+    cluster: str | int | None = None,
 ) -> Any:
     """Read a source, link its questions and walk its knowledge base into hyperedges."""
     chosen = dict(locals())
@@ -126,7 +126,7 @@ def re_evaluate_flow(warehouse: str | None = None, tolerance: float = DEFAULT_TO
 
 @flow(name="reproduce", persist_result=False)
 def reproduce_flow(
-    table: str,
+    table: str | int,
     source: str,
     warehouse: str | None = None,
     models: list[str] | None = None,
@@ -134,7 +134,7 @@ def reproduce_flow(
     budget: float = 1.0,
     preset: str | None = None,
     face_model: str | None = None,
-    cluster: str | None = None,
+    cluster: str | int | None = None,
 ) -> Any:
     """Train the runs behind one of the papers' tables, and show them beside its figures."""
     chosen = dict(locals())

@@ -42,7 +42,7 @@ def build_options(store: Warehouse, source: str | Path | None, **chosen: Any) ->
     return replace(BuildOptions(**last), **chosen)
 
 
-def build(run: Runner, store: Warehouse, options: BuildOptions, cluster: str | None = None) -> Summary:
+def build(run: Runner, store: Warehouse, options: BuildOptions, cluster: str | int | None = None) -> Summary:
     with mapper_for(cluster, tracked=run is not directly) as mapper:
         return _build(run, store, options, mapper)
 
@@ -59,7 +59,7 @@ def reproduce(
     store: Warehouse,
     table: str,
     source: str,
-    cluster: str | None = None,
+    cluster: str | int | None = None,
     face_model: str | None = None,
     **sweep: Any,
 ) -> Summary:

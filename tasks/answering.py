@@ -61,6 +61,7 @@ class Answerer:
         """Ranked answers with their evidence or, if nothing links, the nearest names."""
         source, (text, bracketed) = Source(), self._unbracketed(clean(question))
         given, people = self._given(text, [clean(name) for name in entities or []])
+        image = image and self._photos.name_of(image)
         name = str(image or "photo") if image or people else None
         source.add_question(
             "question",

@@ -27,6 +27,7 @@ class Vocabulary:
 
     hops: int
     inverse: bool
+    budget: int
     steps: list[str]
     thresholds: list[float]
     threshold_counts: list[int]

@@ -19,7 +19,7 @@ from hyperqa.tasks.linking import link_questions
 from hyperqa.tasks.pointing.encoding import OPERATOR_CODES, Encoder, Vocabulary, result_number
 from hyperqa.tasks.pointing.evidence import Evidence, attention_maps
 from hyperqa.tasks.pointing.features import LINK_FEATURES, LINK_TAGS, TAIL_FEATURES
-from hyperqa.tasks.pointing.offer import Chunk, Offer
+from hyperqa.tasks.pointing.offer import Chunk, Offer, walk_budget
 from hyperqa.tasks.pointing.operators import OPERATORS
 from hyperqa.tasks.pointing.overlay import with_scenes
 from hyperqa.tasks.pointing.scenes import precedents
@@ -63,7 +63,8 @@ class PointerFamily(Family):
     def learn(cls, config: dict[str, Any], knowledge: Knowledge, train: Asked, hops: int, vectors: Vectors) -> Self:
         inverse = needs_inverse(knowledge, train.questions, train.links, hops)
         knowledge, train = with_scenes(knowledge, train)
-        offer = Offer(knowledge, train, hops, inverse)
+        budget = walk_budget(knowledge, train, hops, inverse)
+        offer = Offer(knowledge, train, hops, inverse, budget)
         gold = knowledge.gold(train.questions)
         pairs = gold.join(offer.links.select("question", "seed"), on="question")
         hit = pairs.join(offer.reach, left_on=["seed", "entity"], right_on=["seed", "tail"], how="semi")
@@ -74,7 +75,9 @@ class PointerFamily(Family):
         wording = Wording.learn(answers.with_columns(col("reached").fill_null(False)))
         graph = knowledge.graph
         steps = sorted({graph.label(step) for path in offer.routes["path"].unique() for step in graph.steps_of(path)})
-        vocabulary = Vocabulary(hops, inverse, steps, *offer.thresholds(MAX_THRESHOLDS), wording, precedents(offer))
+        vocabulary = Vocabulary(
+            hops, inverse, budget, steps, *offer.thresholds(MAX_THRESHOLDS), wording, precedents(offer)
+        )
         return cls(asdict(PointerConfig(**config)), asdict(vocabulary), vectors)
 
     @cached_property
@@ -104,7 +107,9 @@ class PointerFamily(Family):
 
     def _encoder(self, knowledge: Knowledge, asked: Asked) -> Encoder:
         known = self._vocabulary
-        return Encoder(Offer(*with_scenes(knowledge, asked), known.hops, known.inverse), known, self.vectors)
+        return Encoder(
+            Offer(*with_scenes(knowledge, asked), known.hops, known.inverse, known.budget), known, self.vectors
+        )
 
     def _labelled_chunks(self, encoder: Encoder) -> Iterator[Chunk]:
         """Where no listed route holds all of a question's answers, look inside its hubs, small ones first."""

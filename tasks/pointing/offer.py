@@ -16,7 +16,8 @@ from hyperqa.tasks.pointing.phrasing import Phrasings, phrase
 from hyperqa.tasks.pointing.wording import Wording
 from hyperqa.tasks.walks import open_routes, within_budget
 
-WALKS_PER_SEED = 500  # routes within this are listed for the model; the others are opened when they look right
+# Routes within a seed's budget are listed for the model; the others are opened when they look right.
+WALKS_PER_SEED, WALKS_PER_QUESTION = 500, 800
 QUESTIONS_PER_CHUNK = 5000
 KEY = [name for name in CANDIDATE if name != "high"]
 col = pl.col
@@ -26,6 +27,24 @@ def opened(knowledge: Knowledge, routes: pl.DataFrame) -> pl.DataFrame:
     """The entities of (seed, path, hops) routes."""
     routes = routes.select("seed", "path", "hops").unique()
     return open_routes(knowledge.graph, routes).join(routes, on=["seed", "path"])
+
+
+def walk_budget(knowledge: Knowledge, asked: Asked, hops: int, inverse: bool) -> int:
+    """Walks per seed: fewer where questions have many links into a large knowledge base, so that training fits
+    memory.
+    """
+    uses = asked.links.group_by(seed="entity").len()
+    routes, budget = knowledge.routes(uses["seed"].to_numpy(), hops, inverse=inverse), WALKS_PER_SEED
+    while budget > 20:
+        listed = (
+            within_budget(knowledge.graph, routes, budget)
+            .filter(col("listed") == col("walk_count"))
+            .join(uses, on="seed")
+        )
+        if (listed["listed"] * listed["len"]).sum() <= WALKS_PER_QUESTION * len(asked):
+            break
+        budget //= 2
+    return budget
 
 
 @dataclass
@@ -45,7 +64,7 @@ class Chunk:
 
 
 class Offer:
-    def __init__(self, knowledge: Knowledge, asked: Asked, hops: int, inverse: bool) -> None:
+    def __init__(self, knowledge: Knowledge, asked: Asked, hops: int, inverse: bool, budget: int) -> None:
         self.knowledge, self.asked = knowledge, asked
         self.links = (
             asked.links.rename({"entity": "seed"})
@@ -58,7 +77,7 @@ class Offer:
             .with_columns(group="link")
         )
         graph, seeds = knowledge.graph, self.links["seed"].unique().to_numpy()
-        routes = within_budget(graph, knowledge.routes(seeds, hops, inverse=inverse), WALKS_PER_SEED)
+        routes = within_budget(graph, knowledge.routes(seeds, hops, inverse=inverse), budget)
         # The route of no steps ends at the seed itself.
         stay = pl.DataFrame({"seed": seeds}).with_columns(path=0, hops=0, inverse=False, walk_count=1, listed=1)
         self.routes = pl.concat([routes, stay], how="vertical_relaxed").with_columns(

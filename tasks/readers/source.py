@@ -1,6 +1,5 @@
 """What every reader returns, and its coding into tables."""
 
-import pyarrow as pa
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from hyperqa.tasks.text import clean, name_key
 from hyperqa.warehouse import UserError

@@ -2,14 +2,15 @@
 
 import ast
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from hyperqa.tasks.images import SUFFIXES as IMAGE_SUFFIXES
-from hyperqa.tasks.readers.files import find, suffix_of
-from hyperqa.tasks.readers.rows import SUFFIXES, Cell, Columns, cell_text, read_rows
+from hyperqa.tasks.readers.files import find, numbered_lines, suffix_of
+from hyperqa.tasks.readers.rows import HEADER_WITHIN, SUFFIXES, Cell, Columns, cell_text, read_rows
 from hyperqa.tasks.readers.source import Layout, Source
 from hyperqa.warehouse import UserError
 
@@ -121,8 +122,16 @@ def _read_entities(path: Path, source: Source) -> None:
         source.accepted[path.name] += 1
 
 
+def _question_rows(path: Path, source: Source) -> Iterator[tuple[int, dict[str, Cell]]]:
+    """A .txt file with no header and no tabs is one question a line."""
+    lines = list(numbered_lines(path)) if suffix_of(path) == ".txt" else []
+    if not lines or any("\t" in text or QUESTIONS.match(re.split("[,;|]", text)) for _, text in lines[:HEADER_WITHIN]):
+        return _rows(path, QUESTIONS, source)
+    return ((line, {"question": cell_text(text)}) for line, text in lines)
+
+
 def read_questions(path: Path, source: Source) -> None:
-    for number, (line, row) in enumerate(_rows(path, QUESTIONS, source), 1):
+    for number, (line, row) in enumerate(_question_rows(path, source), 1):
         part = _one(row.get("split")).lower()
         if part and part not in _PARTS:
             source.reject(path.name, line, f"the split {part!r} is not train, val or test")

@@ -25,11 +25,14 @@ def mode(build: Build, tables: Knowledge) -> str:
         return options.scenes or "detect"
     if len(tables["annotated_objects"]):
         return "annotated"
-    has_people = layout.gallery or (tables["photos"]["people"].list.len() > 0).any()
+    questions = tables["questions"]
+    # Photos are worth detecting in unless people, or each question's own entities, already say what to link.
+    linked = layout.gallery or (tables["photos"]["people"].list.len() > 0).any()
+    linked = linked or (
+        len(questions) and (questions["image"].is_null() | (questions["entities"].list.len() > 0)).all()
+    )
     return (
-        "detect"
-        if (layout.images and not has_people and build.photos.paths) or len(tables["given_detections"])
-        else "off"
+        "detect" if (layout.images and not linked and build.photos.paths) or len(tables["given_detections"]) else "off"
     )
 
 

@@ -37,7 +37,8 @@ def installed() -> bool:
 def _pretrained(loader: str, name: str, **options: Any) -> Any:
     if not installed():
         raise UserError(
-            "Detecting objects and image features need the `vision` extra. In the checkout: pip install '.[vision]'"
+            "Detecting objects and image features need the `vision` extra. In the checkout: pip install '.[vision]'. "
+            "To build without them, pass --scenes off."
         )
     import transformers
 

@@ -71,6 +71,11 @@ def test_the_report_opens_cleanly_and_shows_names_as_text(hostile, tmp_path):
 
 
 def test_ask_writes_the_same_card(hostile, tmp_path):
-    api.ask("Who is on the left?", image=hostile[2], card=tmp_path / "card.html", warehouse=hostile[0])
+    api.ask(
+        "Who is on the left?",
+        image=tmp_path / "sample/images" / hostile[2],
+        card=tmp_path / "card.html",
+        warehouse=hostile[0],
+    )
     card = opened(tmp_path / "card.html", tmp_path / "profile")
     assert card.count("<article") == 1 and "Who is on the left?" in card and "<rect" in card

@@ -115,11 +115,11 @@ def test_the_cron_fires_and_a_broken_fact_fails_the_re_evaluation(trained, sampl
         eventually(lambda: ended("COMPLETED"))
         assert rows("SELECT count(DISTINCT evaluation_id) FROM metrics", trained) == [(1,)]
         facts = sample / "facts.csv"
-        facts.write_text(
-            facts.read_text("utf-8").replace(f"{person},born in,{town}", f"{person},born in,Atlantis"), "utf-8"
-        )
-        deploy(url, "re-evaluate/nightly", tolerance=0.001)
+        facts.write_text(facts.read_text("utf-8").replace(",born in,", ",born in,New "), "utf-8")
+        deploy(url, "re-evaluate/nightly")  # sooner than the next minute
         failed = eventually(lambda: [run for run in listed(url, "flow_runs") if run["state_type"] == "FAILED"])
         (artifact,) = (item["data"] for item in listed(url, "artifacts") if item["flow_run_id"] == failed[0]["id"])
-    assert question in artifact and f"removed: {person} > born in > {town}" in artifact and "Atlantis" in artifact
+    assert (
+        question in artifact and f"removed: {person} > born in > {town}" in artifact and f"now New {town}" in artifact
+    )
     assert [run["status"] for run in api.re_evaluate(warehouse=trained)["runs"]] == ["skipped"]

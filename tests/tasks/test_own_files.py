@@ -170,3 +170,8 @@ def test_questions(tmp_path):
         ("10", "Fine?", ["NA"], None, ["test"]),
     ]
     assert [line for _, line, _ in source.rejects] == [4, 5]
+
+
+def test_a_text_file_is_one_question_a_line(tmp_path):
+    source = read(make_source(tmp_path), "questions.txt", "Who, then?\n\nWhy?\n")
+    assert [row["text"] for row in source.questions.values()] == ["Who, then?", "Why?"]
