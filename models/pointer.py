@@ -282,4 +282,9 @@ class Pointer(Network):
             "candidate_wording": wording,
             "candidate_reading": batch["candidate_reading"],
             "attention": attention,
-        }
+        } | ({} if self.training else {"regret": self._regret(batch, paths[:, 0])})
+
+    def _regret(self, batch: Batch, paths: Tensor) -> Tensor:
+        """How far each candidate's path scores below the best one that training knew, offered here or not."""
+        best = paths.index_select(1, batch["known_paths"]).amax(1)
+        return best[batch["candidate_reading"]] - pick(paths, batch["candidate_reading"], batch["candidate_path"])

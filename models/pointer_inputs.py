@@ -41,6 +41,7 @@ class PointerExamples(Examples):
 
     def __init__(self, phrasings: Rows, paths: NDArray, tables: dict[str, Rows], gold: Arrays, shared: Arrays) -> None:
         self.phrasings, self.paths, self.tables, self.gold, self.shared = phrasings, paths, tables, gold, shared
+        self.known_paths = np.zeros(1, np.int32)  # scored in every batch, whether offered or not
         self.sizes = tables["candidate"].counts
 
     def collate(self, examples: NDArray) -> Arrays:
@@ -57,7 +58,8 @@ class PointerExamples(Examples):
         candidates["reading"] = reading[candidates.pop("view") + first_view[owner]]
         for role in ("link", "other"):
             candidates[role] = np.where(candidates[role] < 0, len(links["owner"]), candidates[role] + first_link[owner])
-        paths, (candidates["path"], candidates["path2"]) = distinct(np.stack([candidates["path"], candidates["path2"]]))
+        paths, numbers = distinct(np.r_[candidates["path"], candidates["path2"], self.known_paths])
+        candidates["path"], candidates["path2"], known = np.split(numbers, [len(owner), 2 * len(owner)])
         steps, path_steps = distinct(self.paths[paths])
         outcomes = len(self.shared["outcome_tags"])
         pairs, candidates["wording"] = distinct(candidates["reading"] * outcomes + candidates.pop("outcome"))
@@ -68,6 +70,7 @@ class PointerExamples(Examples):
         return {
             **{f"{group}_{name}": column for group, columns in groups.items() for name, column in columns.items()},
             **{f"gold_{name}": column[examples] for name, column in self.gold.items()},
+            "known_paths": known,
             "steps": steps,
             "path_steps": path_steps,
             "path_lengths": (self.paths[paths] > 0).sum(1),

@@ -29,6 +29,7 @@ class Vocabulary:
     inverse: bool
     budget: int
     steps: list[str]
+    paths: list[list[str]]  # the commonest ones
     thresholds: list[float]
     threshold_counts: list[int]
     wording: Wording
@@ -55,7 +56,14 @@ class Encoder:
         gold = offer.knowledge.gold(offer.asked.questions)
         self.gold = gold.with_columns(wanted=col("answer").n_unique().over("question")).rename({"entity": "tail"})
         self._targets = vocabulary.wording.targets(gold)
-        self._paths = np.union1d(offer.routes["path"].unique().to_numpy(), np.arange(offer.knowledge.graph.base))
+        graph = offer.knowledge.graph
+        steps = {graph.label(step): step for step in range(1, graph.base)}
+        self._known = [
+            sum(steps[label] * graph.base**hop for hop, label in enumerate(path))
+            for path in vocabulary.paths
+            if steps.keys() >= set(path)
+        ]
+        self._paths = np.union1d(offer.routes["path"].unique().to_numpy(), [*range(graph.base), *self._known])
         self._is_lifted = col("listed") & col("question").is_in(self.features.matcher.questions["question"].implode())
         self._outcomes: dict[tuple[int, int, int], int] = {}
 
@@ -130,6 +138,11 @@ class Encoder:
             "step_vectors": np.concatenate([np.zeros((1, 2, self.vectors.dimension), np.float32), names]),
             "step_known": np.array([0, *(known.get(graph.label(step), 0) for step in range(1, graph.base))]),
         }
+
+    def encode_for_answering(self, chunk: Chunk) -> PointerExamples:
+        examples = self.encode([chunk])
+        examples.known_paths = np.searchsorted(self._paths, [0, *self._known])
+        return examples
 
     def encode(self, chunks: Iterable[Chunk]) -> PointerExamples:
         offer, count = self.offer, len(self.offer.asked)

@@ -20,7 +20,7 @@ from hyperqa.tasks.pointing.encoding import OPERATOR_CODES, Encoder, Vocabulary,
 from hyperqa.tasks.pointing.evidence import Evidence, attention_maps
 from hyperqa.tasks.pointing.features import LINK_FEATURES, LINK_TAGS, TAIL_FEATURES
 from hyperqa.tasks.pointing.offer import Chunk, Offer, walk_budget
-from hyperqa.tasks.pointing.operators import OPERATORS
+from hyperqa.tasks.pointing.operators import OPERATORS, operator_in
 from hyperqa.tasks.pointing.overlay import with_scenes
 from hyperqa.tasks.pointing.scenes import precedents
 from hyperqa.tasks.pointing.wording import OUTCOME_TAGS, Wording
@@ -31,6 +31,8 @@ from hyperqa.warehouse.schemas import conform
 
 MAX_THRESHOLDS = 1024
 _UNLIKELY = 1e-4  # a candidate or wording below this adds nothing to an answer
+_HARMLESS_REGRET = 5.0
+MAX_KNOWN_PATHS = 300
 _WORTH_OPENING = 0.05
 _SEARCH_LIMITS = (1000, 20_000, 400_000)  # walks in a hub's route that training opens to look for its answers
 col = pl.col
@@ -51,6 +53,18 @@ def _partly_relinked(knowledge: Knowledge, asked: Asked) -> Asked:
     )
     links = pl.concat([found.join(lost, on="question", how="anti"), kept])
     return Asked(asked.questions, links.sort("question", "start", nulls_last=True, maintain_order=True))
+
+
+def _presence() -> pl.Expr:
+    """The chance that what was asked for is there at all. A softmax is sure of the best of any lot, but when a fact
+    is missing, the path that the question spells out scores far above the one that had to be taken.
+
+    "None" and "no" are what a missing fact should give, so they are not doubted.
+    """
+    nothing = (operator_in(("member", "linked")) & (col("mask") == 0)) | (
+        operator_in(("measure",)) & (col("path") == 0)
+    )
+    return pl.when(nothing).then(1).otherwise(1 / (1 + (col("regret") - _HARMLESS_REGRET).clip(-50, 50).exp()))
 
 
 class PointerFamily(Family):
@@ -75,8 +89,12 @@ class PointerFamily(Family):
         wording = Wording.learn(answers.with_columns(col("reached").fill_null(False)))
         graph = knowledge.graph
         steps = sorted({graph.label(step) for path in offer.routes["path"].unique() for step in graph.steps_of(path)})
+        common = (
+            offer.routes["path"].value_counts().sort("count", "path", descending=True)["path"].head(MAX_KNOWN_PATHS)
+        )
+        paths = [graph.labels(path) for path in common]
         vocabulary = Vocabulary(
-            hops, inverse, budget, steps, *offer.thresholds(MAX_THRESHOLDS), wording, precedents(offer)
+            hops, inverse, budget, steps, paths, *offer.thresholds(MAX_THRESHOLDS), wording, precedents(offer)
         )
         return cls(asdict(PointerConfig(**config)), asdict(vocabulary), vectors)
 
@@ -152,13 +170,18 @@ class PointerFamily(Family):
         """The chunk with `chance` and `share`; likely candidates with their `output`; each leader's attention, by
         row.
         """
-        examples = encoder.encode([chunk])
-        chance, member = np.zeros(len(chunk.candidates)), np.zeros(len(chunk.tails))
+        examples = encoder.encode_for_answering(chunk)
+        chance, regret, member = (
+            np.zeros(len(chunk.candidates)),
+            np.zeros(len(chunk.candidates)),
+            np.zeros(len(chunk.tails)),
+        )
         worded, attention = [], dict[int, np.ndarray]()
         for chosen, tensors in infer(network, examples):
             output = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
             (rows, owner, _), (tails, _, _) = (examples.tables[table].locate(chosen) for table in ("candidate", "tail"))
             chance[rows], member[tails] = output["candidates"], output["members"]
+            regret[rows] = output["regret"]
             likely = np.flatnonzero(chance[rows] > _UNLIKELY)
             wordings = output["wordings"][output["candidate_wording"][likely]]
             row, column = np.nonzero(wordings * chance[rows[likely], None] > _UNLIKELY)
@@ -170,7 +193,7 @@ class PointerFamily(Family):
             attention |= dict(
                 zip(rows[leaders].tolist(), output["attention"][output["candidate_reading"][leaders]], strict=True)
             )
-        candidates, found = chunk.candidates.with_columns(chance=chance), pl.concat(worded)
+        candidates, found = chunk.candidates.with_columns(chance=chance, regret=regret), pl.concat(worded)
         return (
             Chunk(candidates, chunk.tails.with_columns(share=member)),
             candidates[found["row"]].hstack(found.drop("row")),
@@ -211,6 +234,7 @@ class PointerFamily(Family):
         # Namesakes in one set are one answer, and must not count twice.
         options = options.unique(["question", "candidate", "answer"], keep="first", maintain_order=True)
         best = options.with_columns(probability=col("weight").sum().over("question", "answer").clip(0, 1))
+        best = best.with_columns(col("probability") * _presence().first().over("question"))
         best = best.sort("question", "probability", descending=[False, True], maintain_order=True)
         leader = best.group_by("question").agg(col("candidate").first())
         together = options.join(leader, on=["question", "candidate"]).filter(col("share") > 0.5)

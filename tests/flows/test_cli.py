@@ -109,3 +109,9 @@ def test_the_demo_never_replaces_a_users_data(tmp_path, warehouse):
     api.build(make_source(tmp_path / "own"), warehouse=warehouse)
     assert main(["demo", "--warehouse", str(warehouse)]) == 2
     assert api.build(warehouse=warehouse)["facts"] == 6
+
+
+def test_ask_is_unsure_when_the_fact_is_missing(trained):
+    model = api.load(warehouse=trained)
+    assert [model.ask(f"When did {name} die?")["unsure"] for name in ("Alan Turing", "Lionel Messi")] == [False, True]
+    assert [model.ask(f"Who is the spouse of {name}?")["unsure"] for name in ("Iman", "Niels Bohr")] == [False, True]
