@@ -41,7 +41,7 @@ class PointerExamples(Examples):
 
     def __init__(self, phrasings: Rows, paths: NDArray, tables: dict[str, Rows], gold: Arrays, shared: Arrays) -> None:
         self.phrasings, self.paths, self.tables, self.gold, self.shared = phrasings, paths, tables, gold, shared
-        self.known_paths = np.zeros(1, np.int32)  # scored in every batch, whether offered or not
+        self.known_paths: NDArray = np.zeros(1, np.int32)  # scored in every batch, whether offered or not
         self.sizes = tables["candidate"].counts
 
     def collate(self, examples: NDArray) -> Arrays:

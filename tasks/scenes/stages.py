@@ -27,9 +27,9 @@ def mode(build: Build, tables: Knowledge) -> str:
         return "annotated"
     questions = tables["questions"]
     # Photos are worth detecting in unless people, or each question's own entities, already say what to link.
-    linked = layout.gallery or (tables["photos"]["people"].list.len() > 0).any()
+    linked = bool(layout.gallery) or (tables["photos"]["people"].list.len() > 0).any()
     linked = linked or (
-        len(questions) and (questions["image"].is_null() | (questions["entities"].list.len() > 0)).all()
+        len(questions) > 0 and (questions["image"].is_null() | (questions["entities"].list.len() > 0)).all()
     )
     return (
         "detect" if (layout.images and not linked and build.photos.paths) or len(tables["given_detections"]) else "off"
