@@ -1,5 +1,6 @@
 """Facts in N-Triples, with names taken from their labels."""
 
+import logging
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,6 +16,8 @@ from hyperqa.tasks.text import clean
 
 _LABELS = {str(RDFS.label), str(SKOS.prefLabel), str(FOAF.name), "http://schema.org/name"}
 rdflib.NORMALIZE_LITERALS = False  # or "007"^^xsd:integer would become 7
+# It warns of terms that it could not write back or convert, and we do neither.
+logging.getLogger("rdflib.term").setLevel(logging.ERROR)
 
 
 class _Triples(list[tuple[Node, Node, Node]]):
