@@ -181,7 +181,7 @@ class Bench:
             knowledge["links"]["entity"].unique().to_numpy(),
             self.scratch / "walks.parquet",
         )
-        edges, counts = knowledge.graph.edges_from(np.arange(len(knowledge["entities"])), inverse=True).to_arrow(), []
+        edges, counts = knowledge.graph.edges_from(np.arange(len(knowledge["entities"])), inverse=True), []
 
         def walk() -> None:
             graph = Graph(facts, knowledge.graph.relations, len(knowledge["entities"]))
@@ -190,7 +190,7 @@ class Bench:
             for shard in shards(routes, "seed", "listed", 4_000_000):
                 knowledge.store.write("walks", list_walks(graph, shard))
 
-        ours, edges = seconds(walk, 3), pa.table(edges.columns, names=["head", "step", "tail"])
+        ours, edges = seconds(walk, 3), pa.table(list(edges.values()), names=["head", "step", "tail"])
         for name, work in (
             ("DuckDB's recursive query", baselines.walks_by_recursive_query),
             ("Python dicts", baselines.walks_by_dicts),

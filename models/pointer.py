@@ -8,6 +8,7 @@ Shapes: U distinct readings, T words, S knowledge tokens, R steps, P paths, L li
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -32,6 +33,7 @@ class PointerConfig:
     heads: int = 4
     self_blocks: int = 2
     guided_blocks: int = 2
+    members: int = 1  # networks trained side by side, whose probabilities are averaged
     dropout: float = 0.1
     name_dropout: float = 0.3  # hides the names that are not the topic
     step_dropout: float = 0.3  # hides what was learned of each relation, leaving its name, as for an unseen one
@@ -39,6 +41,15 @@ class PointerConfig:
     operator_dropout: float = 0.3
     exploration: float = 0.3
     operator_floor: float = 0.1
+
+
+class _Scores(NamedTuple):
+    candidates: Tensor  # [C] log-probabilities
+    within: Tensor  # [E] log-probabilities inside a set
+    members: Tensor  # [E] logits of being an answer
+    sizes: Tensor  # [C]
+    wordings: Tensor
+    hidden: Tensor  # [C]
 
 
 class Tags(nn.Module):
@@ -63,6 +74,7 @@ class Pointer(Network):
     def __init__(self, config: PointerConfig, shape: PointerShape, threshold_counts: list[int]) -> None:
         super().__init__()
         self.config, self.shape, width, small = config, shape, config.width, 32
+        self.progress = 1.0
         self.hop_tokens = shape.hops * (shape.hops + 1) // 2  # one per hop of each length of path
 
         self.word_in, self.trigram = nn.Linear(shape.dimension, width), nn.Linear(3 * width, width)
@@ -103,6 +115,9 @@ class Pointer(Network):
         self.threshold.bias.data = torch.tensor([*threshold_counts, 1.0]).log()  # start where values are dense
         self.output = _silent(nn.Linear(width, shape.outputs))
         self.outcome = Tags(shape.outcome_tags, shape.outputs, 0.0)
+
+    def set_progress(self, progress: float) -> None:
+        self.progress = progress
 
     def parameter_groups(self, rate: float) -> list[dict[str, object]]:
         features = (self.tail_in, self.link_in, self.link_mix, self.outcome)
@@ -211,12 +226,12 @@ class Pointer(Network):
         family, owner = batch["candidate_family"], batch["candidate_owner"]
         if not early:
             return torch.zeros_like(family, dtype=torch.bool)
-        luck = torch.rand(len(batch["gold_word"]), self.shape.families, device=owner.device)[owner, family]
+        luck = torch.rand(len(batch["questions"]), self.shape.families, device=owner.device)[owner, family]
         return luck < self.config.operator_dropout * early * torch.where(batch["candidate_suspect"], 4, family > 0)
 
     def _neglect(self, batch: Batch, scores: Tensor, hidden: Tensor) -> Tensor:
         """Minus the mean log-probability of a question's operators. One that fell to nothing could never win back."""
-        questions, count = len(batch["gold_word"]), self.shape.families
+        questions, count = len(batch["questions"]), self.shape.families
         family = batch["candidate_owner"] * count + batch["candidate_family"]
         totals = segment_logsumexp(scores, family, questions * count).view(questions, count)
         offered = segment_sum((~hidden).float(), family, questions * count).view(questions, count) > 0
@@ -234,23 +249,40 @@ class Pointer(Network):
     def forward(self, batch: Batch) -> Batch:
         tokens, keys, vectors, grid = self._read(batch)
         summary, (paths, attention) = tokens[:, 0], self._paths(batch, tokens, keys, vectors, grid)
-        owner, inside, questions = batch["candidate_owner"], batch["tail_candidate"], len(batch["gold_word"])
+        owner, inside, questions = batch["candidate_owner"], batch["tail_candidate"], len(batch["questions"])
 
         tails, members = self._tails(batch, summary)
         total = segment_logsumexp(tails, inside, len(owner))  # [C]
         within = tails - total.index_select(0, inside)
         members = members + within.detach()
         # A listed set gains from its best entities. A hub's set cannot: it is opened only once it looks right.
-        sizes = segment_sum(torch.ones_like(tails), inside, len(owner)).clamp(min=1)
+        sizes = segment_sum(torch.ones_like(tails), inside, len(owner))
         scores = self._candidates(batch, summary, paths) + torch.where(
-            batch["candidate_lifted"], total - sizes.log(), 0
+            batch["candidate_lifted"], total - sizes.clamp(min=1).log(), 0
         )
         early = max(0.0, 1 - 2 * self.progress)
         hidden = self._dropped(batch, early * self.training)
         scores = scores - 30 * hidden
         scores = scores - segment_logsumexp(scores, owner, questions).index_select(0, owner)  # [C]
 
-        wordings, wording = self._wordings(batch, summary), batch["candidate_wording"]
+        wordings = self._wordings(batch, summary)
+        if "gold_word" in batch:
+            return self._judged(batch, _Scores(scores, within, members, sizes, wordings, hidden), early)
+        return {
+            "candidates": scores.clamp(min=-60).exp(),
+            "members": torch.where(batch["candidate_lifted"][inside], within.exp(), members.sigmoid()),
+            "wordings": wordings,
+            "candidate_wording": batch["candidate_wording"],
+            "candidate_reading": batch["candidate_reading"],
+            "attention": attention,
+            "regret": self._regret(batch, paths[:, 0]),
+        }
+
+    def _judged(self, batch: Batch, scored: _Scores, early: float) -> Batch:
+        """The loss and hit of questions whose answers are known."""
+        scores, within, members, sizes, wordings, hidden = scored
+        owner, inside, questions = batch["candidate_owner"], batch["tail_candidate"], len(batch["questions"])
+        wording = batch["candidate_wording"]
         padded = F.pad(wordings, (0, 1))  # the extra column stands for an answer that has no such wording
         right = (
             segment_sum(within.exp() * batch["tail_gold"], inside, len(owner))
@@ -264,25 +296,18 @@ class Pointer(Network):
         likelihood = segment_logsumexp(joint, owner, questions)  # [B]
         posterior = (joint - likelihood[owner]).detach().clamp(min=-60).exp()
         missed = F.binary_cross_entropy_with_logits(members, batch["tail_gold"].float(), reduction="none")
-        membership = segment_sum(posterior * segment_sum(missed, inside, len(owner)) / sizes.sqrt(), owner, questions)
+        membership = segment_sum(
+            posterior * segment_sum(missed, inside, len(owner)) / sizes.clamp(min=1).sqrt(), owner, questions
+        )
         chances = scores.clamp(min=-60).exp()
         doubt = -segment_sum(chances * scores.clamp(min=-60), owner, questions)
         # Walks are spared it: there it would wear away the one cue between two paths with the same answer, their names.
-        doubt = doubt * segment_sum(posterior * (total <= NEVER), owner, questions)
+        doubt = doubt * segment_sum(posterior * (sizes == 0), owner, questions)
         loss = membership - likelihood - self.config.exploration * early * doubt
         if self.training:
             loss = loss + self.config.operator_floor * (1 - self.progress) ** 2 * self._neglect(batch, scores, hidden)
-        return {
-            "loss": loss * (likelihood > NEVER / 2),
-            "hit": 1
-            - (1 - segment_sum(chances * right, owner, questions).detach()) ** 2,  # Brier: no reward for bluffing
-            "candidates": chances,
-            "members": torch.where(batch["candidate_lifted"][inside], within.exp(), members.sigmoid()),
-            "wordings": wordings,
-            "candidate_wording": wording,
-            "candidate_reading": batch["candidate_reading"],
-            "attention": attention,
-        } | ({} if self.training else {"regret": self._regret(batch, paths[:, 0])})
+        brier = (1 - segment_sum(chances * right, owner, questions).detach()) ** 2  # no reward for bluffing
+        return {"loss": loss * (likelihood > NEVER / 2), "hit": 1 - brier}
 
     def _regret(self, batch: Batch, paths: Tensor) -> Tensor:
         """How far each candidate's path scores below the best one that training knew, offered here or not."""

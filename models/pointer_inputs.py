@@ -70,6 +70,7 @@ class PointerExamples(Examples):
         return {
             **{f"{group}_{name}": column for group, columns in groups.items() for name, column in columns.items()},
             **{f"gold_{name}": column[examples] for name, column in self.gold.items()},
+            "questions": examples,
             "known_paths": known,
             "steps": steps,
             "path_steps": path_steps,

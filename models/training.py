@@ -3,10 +3,10 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -37,7 +37,8 @@ class Epoch(NamedTuple):
 class Network(nn.Module):
     """`forward(batch)` gives at least `loss` and `hit` per example. The best epoch has the highest mean `hit`."""
 
-    progress = 1.0  # of training, from 0 to 1
+    def set_progress(self, progress: float) -> None:
+        """Told before each step how far training has come, from 0 to 1."""
 
     def parameter_groups(self, rate: float) -> list[dict[str, object]]:
         return [{"params": list(self.parameters()), "lr": rate}]
@@ -46,13 +47,26 @@ class Network(nn.Module):
 class Ensemble(Network):
     """Each member learns by itself. The outputs named in `averaged` are their mean, and the others the first one's."""
 
-    def __init__(self, members: list[Network], averaged: str) -> None:
+    def __init__(self, members: Sequence[Network], *averaged: str) -> None:
         super().__init__()
-        self.members, self.averaged = nn.ModuleList(members), ("loss", "hit", averaged)
+        self.members, self.averaged = nn.ModuleList(members), ("loss", "hit", *averaged)
+
+    def _members(self) -> list[Network]:
+        return cast(list[Network], list(self.members))
+
+    def set_progress(self, progress: float) -> None:
+        for member in self._members():
+            member.set_progress(progress)
+
+    def parameter_groups(self, rate: float) -> list[dict[str, object]]:
+        return [group for member in self._members() for group in member.parameter_groups(rate)]
 
     def forward(self, batch: Batch) -> Batch:
         outputs = [member(batch) for member in self.members]
-        return outputs[0] | {name: torch.stack([output[name] for output in outputs]).mean(0) for name in self.averaged}
+        return {
+            name: torch.stack([output[name] for output in outputs]).mean(0) if name in self.averaged else first
+            for name, first in outputs[0].items()
+        }
 
 
 def best_device() -> torch.device:
@@ -104,9 +118,9 @@ def fit(
         network.train()
         total = torch.zeros((), device=device)
         for _, batch in loader.batches(rng, schedule.pool):
-            network.progress = step / steps
+            network.set_progress(step / steps)
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                group["lr"] = rate * (_one_cycle(network.progress) if schedule.shape == "one-cycle" else 1)
+                group["lr"] = rate * (_one_cycle(step / steps) if schedule.shape == "one-cycle" else 1)
             with precision(device, schedule.half_precision):
                 loss = network(batch)["loss"].sum()
             optimizer.zero_grad()
@@ -127,6 +141,6 @@ def fit(
         history.append(Epoch(epoch, float(total) / len(train), score, time.perf_counter() - started))
     if best_state is not None:
         network.load_state_dict(best_state)
-    network.progress = 1.0
+    network.set_progress(1.0)
     network.eval()
     return history

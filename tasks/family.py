@@ -7,9 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from hyperqa.models.batching import Examples, Rows
 from hyperqa.models.training import Network, Schedule
+from hyperqa.tasks.arrays import Ints
 from hyperqa.tasks.knowledge import Knowledge, keyed
 from hyperqa.tasks.vectors import Vectors
 
@@ -41,18 +43,15 @@ class Asked:
         links = self.links.join(questions.select("question", "number"), on="question", maintain_order="left")
         return type(self)(*(frame.with_columns(question="number").drop("number") for frame in (questions, links)))
 
-    def among_choices(self, answers: pl.DataFrame) -> pl.DataFrame:
-        """Keep the (question, answer) rows that are one of their question's choices, where it has any."""
+    def among_choices(self, questions: Ints, answers: pl.Series) -> NDArray[np.bool_]:
+        """Whether each answer is one of its question's choices, or that has none."""
+        free = (self.questions["choices"].list.len() == 0).to_numpy()[questions]
+        if free.all():
+            return free
         choices = self.questions.select("question", key="choices").explode("key").drop_nulls()
-        if choices.is_empty():
-            return answers
-        offered = choices.with_columns(keyed(choices["key"]), offered=True).unique()
-        rows = answers.with_columns(key=keyed(answers["answer"])).join(
-            offered, on=["question", "key"], how="left", maintain_order="left"
-        )
-        return rows.filter(
-            pl.col("offered").is_not_null() | ~pl.col("question").is_in(choices["question"].implode())
-        ).drop("key", "offered")
+        offered = choices.with_columns(keyed(choices["key"])).to_struct().implode()
+        given = pl.DataFrame({"question": pl.Series(questions, dtype=pl.Int32), "key": keyed(answers)})
+        return free | given.to_struct().is_in(offered).to_numpy()
 
     def without_answers(self) -> Self:
         return type(self)(

@@ -6,16 +6,14 @@ A *path* is a sequence of steps, written as one integer in base `Graph.base`, fi
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-Ints = NDArray[np.integer]
+from hyperqa.tasks.arrays import Columns, Ints, spread
+
 INVERSE_MARK = "^"
 
 
-def spread(start: Ints, size: Ints) -> tuple[Ints, Ints]:
-    """List the members of many ranges: which range each belongs to, and its index."""
-    owner = np.repeat(np.arange(len(size)), size)
-    return owner, np.arange(len(owner)) + np.repeat(start - (np.cumsum(size) - size), size)
+def reverse(steps: Ints) -> Ints:
+    return steps + 2 * (steps % 2) - 1
 
 
 class Graph:
@@ -44,12 +42,12 @@ class Graph:
         start = self._starts[place]
         return start, np.where(self._keys[place] == keys, self._starts[place + 1] - start, 0)
 
-    def edges_from(self, nodes: Ints, *, inverse: bool) -> pl.DataFrame:
+    def edges_from(self, nodes: Ints, *, inverse: bool) -> Columns:
         owner, edge = spread(self._first_edge[nodes], self.degree[nodes])
         if not inverse:
             forward = self.steps[edge] % 2 == 1
             owner, edge = owner[forward], edge[forward]
-        return pl.DataFrame({"node": nodes[owner].astype(np.int32), "step": self.steps[edge], "next": self.tails[edge]})
+        return {"node": nodes[owner].astype(np.int32), "step": self.steps[edge], "next": self.tails[edge]}
 
     def steps_of(self, path: int) -> list[int]:
         steps = []

@@ -231,7 +231,9 @@ class HypergraphFamily(Family):
         )
         if sides[1] is hyperedges[1]:
             walks = walks[np.argsort(-attended, kind="stable")]
-        best = asked.among_choices(pl.concat(ranked)).filter(pl.int_range(pl.len()).over("question") < ALTERNATIVES)
+        best = pl.concat(ranked)
+        best = best.filter(asked.among_choices(best["question"].to_numpy(), best["answer"]))
+        best = best.filter(pl.int_range(pl.len()).over("question") < ALTERNATIVES)
         return (
             best.with_columns(attention=col("question").replace_strict(maps, default=None, return_dtype=pl.String))
             .join(

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from hyperqa.tasks.graph import Graph, Ints
+from hyperqa.tasks.arrays import Columns, Ints
+from hyperqa.tasks.graph import Graph
 from hyperqa.tasks.names import Names
 from hyperqa.tasks.retrieval import WordIndex
 from hyperqa.tasks.text import answer_key
@@ -78,7 +79,7 @@ class Knowledge:
 
     @property
     @_once
-    def values(self) -> pl.DataFrame:
+    def values(self) -> Columns:
         return typed_values(self["facts"], self["entities"])
 
     @property

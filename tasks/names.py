@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from hyperqa.tasks.graph import Ints
+from hyperqa.tasks.arrays import Ints
 from hyperqa.tasks.text import WORD, fold, name_key, singulars, without_article
 
 EXACT, ANY_CASE, INFLECTED, INITIALS = 1.0, 0.8, 0.6, 0.4

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from hyperqa.tasks.arrays import columns_of
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.walks import count_routes, open_routes, within_budget
 
@@ -22,7 +23,8 @@ def needs_inverse(knowledge: Knowledge, questions: pl.DataFrame, links: pl.DataF
     graph = knowledge.graph
     routes = within_budget(graph, count_routes(graph, seeds["seed"].to_numpy(), hops, inverse=True), _WALKS_PER_SEED)
     routes = routes.filter((pl.col("listed") == pl.col("walk_count")) | (pl.col("hops") == 1))
-    reach = open_routes(graph, routes).select("seed", "path", "tail")
+    ends = open_routes(graph, columns_of(routes), hops)
+    reach = routes["seed", "path"][ends["route"]].with_columns(tail=ends["tail"])
     fit = (
         seeds.join(gold.rename({"entity": "tail"}), on="question")
         .join(reach, on=["seed", "tail"])

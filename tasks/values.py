@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from hyperqa.tasks.arrays import Columns, paired
+
 _ISO = re.compile(r"([+-]?\d{1,4})([-/.])(\d{1,2})\2(\d{1,2})(?:[T ][\d:.+Z -]*)?|(\d{4})-(0\d|1[0-2])")
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4})(?: [\d: APM]*)?")
 _ERA = re.compile(r"(?:c\.|ca\.|circa)? ?(?:A\.?D\.? )?(.*?) ?(?<![a-z])(B\.?C\.?(?:E\.?)?|A\.?D\.?|C\.?E\.?)?", re.I)
@@ -85,8 +87,8 @@ def parse_column(texts: list[str]) -> list[Value | None]:
     ]
 
 
-def typed_values(facts: pl.DataFrame, entities: pl.DataFrame) -> pl.DataFrame:
-    """(step, tail, exact, shown, dated) for the relations whose tails are mostly numbers or dates."""
+def typed_values(facts: pl.DataFrame, entities: pl.DataFrame) -> Columns:
+    """(key, exact, shown, dated) for the relations whose tails are mostly numbers or dates, keyed by step and tail."""
     tails = facts.select("relation", "tail").unique().sort("relation", "tail")
     tails = tails.with_columns(name=entities["name"].gather(tails["tail"]).str.replace_all("_", " "))
     tails = tails.with_columns(digits=pl.col("name").str.contains(r"\d"))
@@ -100,4 +102,9 @@ def typed_values(facts: pl.DataFrame, entities: pl.DataFrame) -> pl.DataFrame:
                 if value
             ]
     schema = {"step": pl.Int64, "tail": pl.Int32, "exact": pl.Float64, "shown": pl.Float64, "dated": pl.Boolean}
-    return pl.DataFrame(rows, schema=schema, orient="row")
+    step, tail, exact, shown, dated = (
+        column.to_numpy() for column in pl.DataFrame(rows, schema=schema, orient="row").sort("step", "tail")
+    )
+    # Where every date is a plain year AD, years gone by are just a difference.
+    dated = dated & ((exact != shown) | (dated & (shown < 0))).any()
+    return {"key": paired(step, tail), "exact": exact, "shown": shown, "dated": dated}

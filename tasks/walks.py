@@ -7,7 +7,8 @@ and any one of them can be opened later.
 import numpy as np
 import polars as pl
 
-from hyperqa.tasks.graph import Graph, Ints, spread
+from hyperqa.tasks.arrays import Columns, Ints, columns_of, in_order, spread, take
+from hyperqa.tasks.graph import Graph
 from hyperqa.warehouse import UserError
 from hyperqa.warehouse.schemas import MAX_HOPS
 
@@ -25,11 +26,11 @@ def count_routes(graph: Graph, seeds: Ints, hops: int, *, inverse: bool) -> pl.D
     check_hops(graph, hops)
     levels = [graph.edges_from(np.unique(seeds), inverse=inverse)]
     for _ in range(hops - 1):
-        levels.append(graph.edges_from(levels[-1]["next"].unique().to_numpy(), inverse=inverse))
+        levels.append(graph.edges_from(np.unique(levels[-1]["next"]), inverse=inverse))
     # Counting from the far end lets all the walks through one hub share its totals.
     onward = None
     for level in reversed(levels):
-        edges = level.lazy().with_columns(pl.col("step").cast(pl.Int64), backwards=pl.col("step") % 2 == 0)
+        edges = pl.LazyFrame(level).with_columns(pl.col("step").cast(pl.Int64), backwards=pl.col("step") % 2 == 0)
         counts = edges.group_by("node", path="step").agg(
             hops=pl.lit(1, pl.Int32), inverse=pl.col("backwards").first(), walk_count=pl.len().cast(pl.Int64)
         )
@@ -70,20 +71,20 @@ def within_budget(graph: Graph, routes: pl.DataFrame, budget: int) -> pl.DataFra
     )
 
 
-def _walk(graph: Graph, routes: pl.DataFrame, length: int, *, merge: bool) -> tuple[Ints, list[Ints], Ints, Ints]:
+def _walk(graph: Graph, routes: Columns, length: int, *, merge: bool) -> tuple[Ints, list[Ints], Ints, Ints]:
     """Follow routes of one length: each walk's route, its nodes, how many walks it stands for, and if it revisits.
 
     With `merge`, walks that meet are carried on as one. Without, each route stops at its `listed` walks.
     """
-    paths, nodes = routes["path"].to_numpy(), [routes["seed"].to_numpy()]
-    route: Ints = np.arange(len(routes))
-    count, revisits = np.ones(len(routes), np.int64), np.zeros(len(routes), np.int8)
+    paths, nodes = routes["path"], [routes["seed"]]
+    route: Ints = np.arange(len(paths))
+    count, revisits = np.ones(len(paths), np.int64), np.zeros(len(paths), np.int8)
     for hop in range(length):
         start, size = graph.span(nodes[-1], (paths // graph.base**hop % graph.base)[route])
         if not merge and hop == length - 1:
             before = np.cumsum(size) - size
-            before -= before[np.searchsorted(route, np.arange(len(routes)))[route]]
-            size = np.clip(routes["listed"].to_numpy()[route] - before, 0, size)
+            before -= before[np.searchsorted(route, np.arange(len(paths)))[route]]
+            size = np.clip(routes["listed"][route] - before, 0, size)
         owner, edge = spread(start, size)
         route, nodes = route[owner], [*(column[owner] for column in nodes), graph.tails[edge]]
         if merge:
@@ -100,29 +101,31 @@ def list_walks(graph: Graph, routes: pl.DataFrame) -> pl.DataFrame:
     """The `listed` walks of each route, one row each, with their last node again as `tail`."""
     parts = [pl.DataFrame(schema={"seed": pl.Int32, "path": pl.Int64, "hops": pl.Int32, "tail": pl.Int32})]
     for (length,), group in sorted(routes.filter(pl.col("listed") > 0).partition_by("hops", as_dict=True).items()):
-        route, nodes, _, _ = _walk(graph, group, length, merge=False)
+        route, nodes, _, _ = _walk(graph, columns_of(group), length, merge=False)
         columns = {"seed": nodes[0], "path": group["path"].to_numpy()[route], "tail": nodes[-1]}
         columns |= {f"node{hop}": nodes[hop] for hop in range(1, length + 1)}
         parts.append(pl.DataFrame(columns).with_columns(hops=pl.lit(length, pl.Int32)))
     return pl.concat(parts, how="diagonal")
 
 
-def open_routes(graph: Graph, routes: pl.DataFrame) -> pl.DataFrame:
-    """Every entity that each route reaches, with one example walk in `node1`, `node2` and so on."""
-    schema = {"seed": pl.Int32, "path": pl.Int64, "tail": pl.Int32, "previous": pl.Int32, "walks": pl.Int64}
-    parts = [pl.DataFrame(schema={**schema, "revisits": pl.Boolean})]
-    for (length,), group in sorted(routes.partition_by("hops", as_dict=True).items()):
-        route, nodes, count, revisits = _walk(graph, group, length, merge=True)
-        columns = {
-            "seed": nodes[0],
-            "path": group["path"].to_numpy()[route],
-            "tail": nodes[-1],
-            "previous": nodes[-2] if length else np.full(len(route), -1, np.int32),
-            "walks": count,
-            "revisits": revisits.astype(bool),
-        }
-        parts.append(pl.DataFrame(columns | {f"node{hop}": nodes[hop] for hop in range(1, length)}))
-    return pl.concat(parts, how="diagonal")
+def open_routes(graph: Graph, routes: Columns, hops: int) -> Columns:
+    """Every `tail` that each `route` reaches, in their order, with the nodes between of one example walk in `inner`."""
+    parts = []
+    for length in range(hops + 1):
+        (chosen,) = (routes["hops"] == length).nonzero()
+        route, nodes, count, revisits = _walk(graph, take(routes, chosen), length, merge=True)
+        nobody = np.full(len(route), -1, np.int32)
+        parts.append(
+            {
+                "route": chosen[route],
+                "tail": nodes[-1],
+                "previous": nodes[-2] if length else nobody,
+                "walks": count,
+                "revisits": revisits.astype(bool),
+                "inner": np.column_stack([*nodes[1:-1], *[nobody] * hops][: max(hops - 1, 1)]),
+            }
+        )
+    return in_order(parts, "route")
 
 
 def shards(frame: pl.DataFrame, key: str, weight: str, size: int) -> list[pl.DataFrame]:

@@ -1,4 +1,4 @@
-"""From an offer's frames to the default model's arrays."""
+"""From an offer to the default model's examples."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,19 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from hyperqa.models.batching import Arrays, Rows, distinct
+from hyperqa.models.batching import Rows
 from hyperqa.models.pointer_inputs import PointerExamples
-from hyperqa.tasks.family import rows_of
+from hyperqa.tasks.arrays import Columns, Ints
+from hyperqa.tasks.graph import Graph
 from hyperqa.tasks.pointing.features import Features
+from hyperqa.tasks.pointing.labels import Labels
 from hyperqa.tasks.pointing.offer import Chunk, Offer
-from hyperqa.tasks.pointing.operators import MEASURES, NUMBERS, OPERATORS, SCOPES, SETS, SUBSETS, TRUTHS, operator_in
-from hyperqa.tasks.pointing.scenes import Precedent, SceneMatcher
+from hyperqa.tasks.pointing.operators import NUMBERS, OPERATORS, SETS, SUBSETS, TRUTHS, operator_in
+from hyperqa.tasks.pointing.reach import MEASURES
+from hyperqa.tasks.pointing.scenes import Precedent
+from hyperqa.tasks.pointing.subjects import SCOPES
 from hyperqa.tasks.pointing.wording import KINDS, Wording
 from hyperqa.tasks.text import local_name
 from hyperqa.tasks.vectors import Vectors
 
 OPERATOR_CODES = len(OPERATORS) * len(MEASURES) * len(SCOPES)
-col = pl.col
+_BY_KIND = {"entities": SETS, "number": NUMBERS, "subset": SUBSETS, "truth": TRUTHS, "prior": ("prior",)}
+_KIND = np.array([KINDS.index(kind) for name in OPERATORS for kind, names in _BY_KIND.items() if name in names])
 
 
 @dataclass(frozen=True)
@@ -36,155 +41,124 @@ class Vocabulary:
     precedents: list[Precedent]
 
 
-def _kind() -> pl.Expr:
-    kinds = {"entities": SETS, "number": NUMBERS, "subset": SUBSETS, "truth": TRUTHS, "prior": ("prior",)}
-    return col("operator").replace_strict(
-        {OPERATORS.index(name): KINDS.index(kind) for kind in kinds for name in kinds[kind]}
-    )
+class Steps:
+    """A knowledge base's relations as the model reads them, and those of training's paths that it has."""
 
-
-def result_number() -> pl.Expr:
-    return (
-        pl.when(operator_in(SUBSETS)).then(col("mask").bitwise_count_ones()).when(operator_in(NUMBERS)).then("number")
-    )
+    def __init__(self, graph: Graph, vocabulary: Vocabulary, vectors: Vectors) -> None:
+        self.relations, steps = graph.relations, {graph.label(step): step for step in range(1, graph.base)}
+        known = [path for path in vocabulary.paths if steps.keys() >= set(path)]
+        codes = (sum(steps[label] * graph.base**hop for hop, label in enumerate(path)) for path in known)
+        self.known_paths = np.array([0, *codes])
+        names = vectors.embed([name for relation in graph.relations for name in (local_name(relation), relation)])
+        names = np.repeat(names.reshape(-1, 2, vectors.dimension), 2, axis=0)
+        numbers = {label: number for number, label in enumerate(vocabulary.steps, 1)}
+        self.shared = {
+            "step_vectors": np.concatenate([np.zeros((1, 2, vectors.dimension), np.float32), names]),
+            "step_known": np.array([0, *(numbers.get(graph.label(step), 0) for step in range(1, graph.base))]),
+        }
 
 
 class Encoder:
-    def __init__(self, offer: Offer, vocabulary: Vocabulary, vectors: Vectors) -> None:
-        self.offer, self.vocabulary, self.vectors = offer, vocabulary, vectors
-        self.features = Features(offer, SceneMatcher(offer, vectors, vocabulary.precedents))
-        gold = offer.knowledge.gold(offer.asked.questions)
-        self.gold = gold.with_columns(wanted=col("answer").n_unique().over("question")).rename({"entity": "tail"})
-        self._targets = vocabulary.wording.targets(gold)
-        graph = offer.knowledge.graph
-        steps = {graph.label(step): step for step in range(1, graph.base)}
-        self._known = [
-            sum(steps[label] * graph.base**hop for hop, label in enumerate(path))
-            for path in vocabulary.paths
-            if steps.keys() >= set(path)
-        ]
-        self._paths = np.union1d(offer.routes["path"].unique().to_numpy(), [*range(graph.base), *self._known])
-        self._is_lifted = col("listed") & col("question").is_in(self.features.matcher.questions["question"].implode())
+    def __init__(self, offer: Offer, vocabulary: Vocabulary, vectors: Vectors, steps: Steps) -> None:
+        self.offer, self.vocabulary, self.vectors, self._steps = offer, vocabulary, vectors, steps
+        self._features = Features(offer, vectors, vocabulary.precedents)
+        single = np.arange(offer.knowledge.graph.base)
+        self._paths = np.unique(np.concatenate([offer.reach.routes["path"], single, steps.known_paths]))
         self._outcomes: dict[tuple[int, int, int], int] = {}
 
-    def recall(self, tails: pl.DataFrame) -> pl.DataFrame:
-        """The share of its question's answers that each candidate holds, where it holds any."""
-        hits = tails.join(self.gold, on=["question", "tail"]).group_by("question", "candidate")
-        return hits.agg(recall=col("answer").n_unique() / col("wanted").first())
+    def _view(self, group: Ints) -> Ints:
+        """The model numbers a question's views, links and candidates from 0."""
+        first = self.offer.views["question"].searchsorted(self.offer.groups["question"][group])
+        return (self.offer.view_of_group[group] - first).astype(np.int16)
 
-    def lifted(self, candidates: pl.DataFrame) -> pl.DataFrame:
-        return candidates.filter(self._is_lifted).select("question", "candidate")
-
-    def _tails(self, chunk: Chunk) -> Arrays:
-        gold = self.gold.select("question", "tail", gold=True).unique()
-        tails = chunk.tails.join(gold, on=["question", "tail"], how="left", maintain_order="left")
+    def _tails(self, chunk: Chunk) -> Columns:
+        candidate, questions = chunk.tails["candidate"], chunk.candidates["question"]
         return {
-            "question": tails["question"].to_numpy(),
-            "candidate": tails["candidate"].to_numpy(),
-            "entity": tails["tail"].to_numpy(),
-            "gold": tails["gold"].is_not_null().to_numpy(),
-            "features": self.features.of_tails(tails),
+            "question": questions[candidate],
+            "candidate": (candidate - questions.searchsorted(questions[candidate])).astype(np.int32),
+            "entity": chunk.tails["entity"],
+            "features": self._features.of_tails(chunk),
         }
 
-    def _candidates(self, chunk: Chunk) -> Arrays:
-        right_members = self.offer.members.join(self.gold, left_on=["question", "seed"], right_on=["question", "tail"])
-        gold_masks = right_members.group_by("question", "group").agg(gold_mask=col("bit").unique().sum())
-        kind, subset, number = _kind(), operator_in(SUBSETS), result_number()
-        rows = (
-            chunk.candidates.lazy()
-            .join(self.recall(chunk.tails).lazy(), on=["question", "candidate"], how="left", maintain_order="left")
-            .join(self._targets.lazy(), on="question", how="left", maintain_order="left")
-            .join(gold_masks.lazy(), on=["question", "group"], how="left", maintain_order="left")
-            .select(
-                "question", "view", "link", "other", "path", "path2", "low", "high",
-                operator=(col("operator").cast(pl.Int16) * len(MEASURES) + col("measure")) * len(SCOPES) + col("scope"),
-                lifted=self._is_lifted,
-                family="operator",
-                suspect=operator_in(("linked", "prior")) | (col("named") & (col("path") == 0)).fill_null(False),
-                cue=operator_in(("member",)).cast(pl.Int8) * (1 + (col("mask") > 0).cast(pl.Int8)),
-                recall=(col("recall") ** 2).fill_null(1).cast(pl.Float32),
-                number_hit=((number - col("gold_number")).abs() < 1e-6).fill_null(False),
-                names_hit=(subset & (col("mask") == col("gold_mask"))).fill_null(False),
-                outcome=(
-                    pl.when(operator_in(NUMBERS)).then(number == 1).otherwise("mask").cast(pl.Int64) * 64
-                    + pl.when(subset).then("size").otherwise(0)
-                ) * 8 + kind,
-            )
-            .collect()
-        )  # fmt: skip
-        codes = rows["outcome"].unique().sort()
-        outcomes = [
-            self._outcomes.setdefault((code % 8, code // 8 % 64, code // 512), len(self._outcomes)) for code in codes
-        ]
+    def _outcome(self, rows: Columns) -> Ints:
+        """What there is to word: the kind of result, a subset's members and size, and whether a number is 1."""
+        size = operator_in(rows, *SUBSETS) * self.offer.groups["size"][rows["group"]]
+        mask = np.where(operator_in(rows, *NUMBERS), rows["number"] == 1, rows["mask"])
+        codes, outcome = np.unique((mask * 64 + size) * 8 + _KIND[rows["operator"]], return_inverse=True)
+        keys = ((code % 8, code // 8 % 64, code // 512) for code in codes.tolist())
+        return np.array([self._outcomes.setdefault(key, len(self._outcomes)) for key in keys], np.int32)[outcome]
+
+    def _cuts(self, low: np.ndarray, high: np.ndarray) -> Columns:
+        """Threshold number i lies just below thresholds[i]. A cut that none lies in takes the nearest."""
         thresholds = np.array(self.vocabulary.thresholds)
-        arrays = {name: column.to_numpy() for name, column in rows.to_dict().items()}
-        # Threshold number i lies just below thresholds[i]. A cut that none lies in takes the nearest.
-        low = np.searchsorted(thresholds, np.nan_to_num(arrays["low"], nan=-np.inf), side="right")
-        high = np.searchsorted(thresholds, np.nan_to_num(arrays["high"], nan=np.inf), side="right")
-        high = np.where(np.isnan(arrays["high"]), len(thresholds) + 1, np.maximum(high, low + 1))
-        return arrays | {
-            "low": low.astype(np.int16),
-            "high": high.astype(np.int16),
-            "outcome": np.array(outcomes, np.int32)[np.searchsorted(codes.to_numpy(), arrays["outcome"])],
-            **{name: np.searchsorted(self._paths, arrays[name]).astype(np.int32) for name in ("path", "path2")},
-        }
-
-    def _steps(self) -> Arrays:
-        graph = self.offer.knowledge.graph
-        names = self.vectors.embed([name for relation in graph.relations for name in (local_name(relation), relation)])
-        names = np.repeat(names.reshape(-1, 2, self.vectors.dimension), 2, axis=0)
-        known = {label: number for number, label in enumerate(self.vocabulary.steps, 1)}
+        first = np.where(np.isnan(low), 0, thresholds.searchsorted(low, "right"))
+        last = np.maximum(thresholds.searchsorted(high, "right"), first + 1)
         return {
-            "step_vectors": np.concatenate([np.zeros((1, 2, self.vectors.dimension), np.float32), names]),
-            "step_known": np.array([0, *(known.get(graph.label(step), 0) for step in range(1, graph.base))]),
+            "low": first.astype(np.int16),
+            "high": np.where(np.isnan(high), len(thresholds) + 1, last).astype(np.int16),
         }
 
-    def encode_for_answering(self, chunk: Chunk) -> PointerExamples:
-        examples = self.encode([chunk])
-        examples.known_paths = np.searchsorted(self._paths, [0, *self._known])
-        return examples
+    def _candidates(self, chunk: Chunk) -> Columns:
+        rows, links = chunk.candidates, self.offer.links
+        first_link, operator = links["question"].searchsorted(rows["question"]), rows["operator"].astype(np.int16)
+        named_itself = operator_in(rows, "walk") & (rows["path"] == 0) & links["named"][rows["link"]]
+        return {
+            "question": rows["question"],
+            "view": self._view(rows["group"]),
+            **{role: (rows[role] - first_link).clip(-1).astype(np.int16) for role in ("link", "other")},
+            **{role: self._paths.searchsorted(rows[role]).astype(np.int32) for role in ("path", "path2")},
+            **self._cuts(rows["low"], rows["high"]),
+            "operator": (operator * len(MEASURES) + rows["measure"]) * len(SCOPES)
+            + self.offer.groups["scope"][rows["group"]],
+            "family": rows["operator"],
+            "lifted": chunk.lifted(self._features.in_scene),
+            "suspect": operator_in(rows, "linked", "prior") | named_itself,
+            "cue": (operator_in(rows, "member") * (1 + (rows["mask"] > 0))).astype(np.int8),
+            "outcome": self._outcome(rows),
+        }
 
-    def encode(self, chunks: Iterable[Chunk]) -> PointerExamples:
-        offer, count = self.offer, len(self.offer.asked)
-        parts = [(self._candidates(chunk), self._tails(chunk)) for chunk in chunks]
-        tables = {}
-        for place, table in enumerate(("candidate", "tail")):
-            columns = {
-                name: np.concatenate([part[place].pop(name) for part in parts]) for name in list(parts[0][place])
-            }
-            tables[table] = Rows(np.bincount(columns.pop("question"), minlength=count), columns)
-        seeds = offer.links["seed"].to_numpy()
-        entities, numbers = distinct(np.r_[seeds, tables["tail"].columns["entity"]])
-        tables["tail"].columns["entity"] = numbers[len(seeds) :].astype(np.int32)
+    def _rows(self, columns: Columns) -> Rows:
+        return Rows(np.bincount(columns.pop("question"), minlength=len(self.offer.asked)), columns)
 
-        views = offer.phrasings.views
-        link_views = offer.links.join(offer.groups, on=["question", "group"], maintain_order="left")["view"]
-        tables["view"] = rows_of(views, count, phrasing=views["phrasing"].to_numpy())
-        tables["link"] = rows_of(
-            offer.links,
-            count,
-            view=link_views.to_numpy(),
-            entity=numbers[: len(seeds)],
-            loose=~offer.links["exact"].to_numpy(),
-            **self.features.of_links(),
-        )
+    def encode(self, chunks: Iterable[Chunk], labels: Labels | None = None) -> PointerExamples:
+        """Without labels, the examples can be answered but not learned from."""
+        offer, links = self.offer, self.offer.links
+        parts: dict[str, list[Columns]] = {"candidate": [], "tail": []}
+        for chunk in chunks:
+            parts["candidate"].append(self._candidates(chunk) | (labels.of_candidates(chunk) if labels else {}))
+            parts["tail"].append(self._tails(chunk) | (labels.of_tails(chunk) if labels else {}))
+        tables = {
+            table: self._rows({name: np.concatenate([part.pop(name) for part in rows]) for name in list(rows[0])})
+            for table, rows in parts.items()
+        }
+        tails, seeds = tables["tail"].columns, links["seed"]
+        entities, numbers = np.unique(np.concatenate([seeds, tails["entity"]]), return_inverse=True)
+        tails["entity"] = numbers[len(seeds) :].astype(np.int32)
+        tables["view"] = self._rows({"question": offer.views["question"], "phrasing": offer.phrasings.of_view})
+        described = {
+            "view": self._view(np.arange(len(seeds))),
+            "entity": numbers[: len(seeds)],
+            "loose": ~links["exact"],
+        }
+        tables["link"] = self._rows({"question": links["question"]} | described | self._features.of_links())
 
-        targets = offer.asked.questions.select("question").join(
-            self._targets, on="question", how="left", maintain_order="left"
-        )
-        wording, base = self.vocabulary.wording, offer.knowledge.graph.base
-        tags, outputs = wording.describe(list(self._outcomes))
+        words, base = offer.phrasings.words, offer.knowledge.graph.base
+        vectors = self.vectors.embed([*words, *offer.knowledge.name_of(pl.Series(entities))])
+        tags, outputs = self.vocabulary.wording.describe(list(self._outcomes))
         shared = {
-            "word_vectors": self.vectors.embed(offer.phrasings.words),
-            "entity_vectors": self.vectors.embed(offer.knowledge.name_of(pl.Series(entities)).to_list()),
+            "word_vectors": vectors[: len(words)],
+            "entity_vectors": vectors[len(words) :],
             "outcome_tags": tags,
             "outcome_outputs": outputs,
-            **self._steps(),
+            **self._steps.shared,
         }
-        return PointerExamples(
+        examples = PointerExamples(
             offer.phrasings.rows,
             self._paths[:, None] // base ** np.arange(self.vocabulary.hops) % base,
             tables,
-            {name: targets[name].fill_null(len(wording)).to_numpy() for name in ("word", "format")},
+            labels.of_questions() if labels else {},
             shared,
         )
+        if not labels:
+            examples.known_paths = self._paths.searchsorted(self._steps.known_paths)
+        return examples

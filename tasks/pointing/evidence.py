@@ -1,152 +1,130 @@
 """The chains of facts behind a candidate, and a last line that says what an operator made of them."""
 
-from collections import defaultdict
+from math import isnan
 from typing import Any
 
-import numpy as np
-import polars as pl
+from numpy.typing import NDArray
 
+from hyperqa.tasks.arrays import Columns, Ints, take
 from hyperqa.tasks.family import attention_map
-from hyperqa.tasks.knowledge import Knowledge
-from hyperqa.tasks.pointing.offer import Offer
-from hyperqa.tasks.pointing.operators import MEASURES, NUMBERS, OPERATORS, SETS, SUBSETS, TRUTHS, operator_in
+from hyperqa.tasks.pointing.offer import Chunk, Offer
+from hyperqa.tasks.pointing.operators import NUMBERS, OPERATORS, SETS, SUBSETS, TRUTHS
+from hyperqa.tasks.pointing.reach import MEASURES
 from hyperqa.tasks.pointing.wording import spell
 
 MAX_CHAINS_PER_ROUTE = 20
 Row = dict[str, Any]
-col = pl.col
+Chain = list[str]
 
 
-def chains(knowledge: Knowledge, walks: pl.DataFrame) -> list[list[str]]:
-    """Spell rows of (seed, path, node1, ..., tail) as seed, relation, entity and so on."""
-    inner = sorted(name for name in walks.columns if name.startswith("node"))
-    names = [knowledge.name_of(walks[name]).to_list() for name in ("seed", *inner, "tail")]
-    labels = {path: knowledge.graph.labels(path) for path in walks["path"].unique()}
-    spelt = []
-    for path, seed, *nodes, tail in zip(walks["path"].to_list(), *names, strict=True):
-        steps = zip(labels[path], [*nodes[: len(labels[path]) - 1], tail], strict=False)
-        spelt.append([seed, *(part for step in steps for part in step)])
-    return spelt
+def _span(ordered: Ints, key: int) -> range:
+    wanted = ordered.dtype.type(key)  # a plain int would have the whole array converted
+    return range(ordered.searchsorted(wanted), ordered.searchsorted(wanted, "right"))
 
 
-def operator_name(row: Row) -> str:
+def _operator_name(row: Row) -> str:
     operator, measure = OPERATORS[row["operator"]], MEASURES[row["measure"]]
     return measure if operator == "measure" else f"{operator} {measure}".strip()
 
 
 class Evidence:
-    """Explains the rows of `chosen`: candidates, joined to a tail where they are sets of entities."""
+    def __init__(self, offer: Offer, chunk: Chunk) -> None:
+        self._offer, self._chunk, self._names = offer, chunk, offer.knowledge["entities"]["name"]
+        self._graph, self._routes = offer.knowledge.graph, offer.reach.routes
+        self._chains: dict[tuple[int, int], dict[int, Chain]] = {}
 
-    def __init__(self, offer: Offer, chosen: pl.DataFrame) -> None:
-        self._knowledge, self._chosen = offer.knowledge, chosen
-        questions = col("question").is_in(chosen["question"].implode())
-        links = offer.links.filter(questions)
-        names = offer.knowledge.name_of(links["seed"]).to_list()
-        self._links = {
-            (row[0], row[1]): (row[2], name, *row[3:])
-            for row, name in zip(
-                links.select("question", "link", "seed", pl.when("pictured").then("position"), "out_of").iter_rows(),
-                names,
-                strict=True,
-            )
-        }
-        derived = chosen.filter(col("operator") != 0).select("question", "group", "path", "path2")
-        members = offer.members.join(derived, on=["question", "group"], how="semi").sort("bit")
-        self._members: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
-        for question, group, member, bit in members["question", "group", "member", "bit"].iter_rows():
-            self._members[question, group].append((member, bit))
-        routes = members.join(derived, on=["question", "group"]).unpivot(
-            ["path", "path2"], index="seed", value_name="route"
-        )
-        reach = offer.reach.join(routes.select("seed", path="route"), on=["seed", "path"], how="semi").sort("tail")
-        self._routes: dict[tuple[int, int], dict[int, list[str]]] = defaultdict(dict)
-        for (seed, path, tail), chain in zip(
-            reach["seed", "path", "tail"].iter_rows(), chains(offer.knowledge, reach), strict=True
-        ):
-            self._routes[seed, path][tail] = chain
+    def _name(self, link: int) -> str:
+        return self._names.item(int(self._offer.links["seed"][link]))
 
-    def _name(self, row: Row, link: int) -> str:
-        return self._links[row["question"], link][1]
+    def _members(self, group: int) -> list[tuple[int, int]]:
+        """(bit, link), from left to right."""
+        members = self._offer.members
+        return sorted((members["bit"][row], members["link"][row]) for row in _span(members["group"], group))
 
-    def _facts(self, row: Row, link: int, only: int | None = None) -> list[list[str]]:
-        seed = self._links[row["question"], link][0]
-        routes = [self._routes[seed, path] for path in (row["path"], row["path2"]) if path]
+    def _chain(self, ends: Columns, row: int) -> Chain:
+        """Seed, relation, entity and so on."""
+        route = ends["route"][row]
+        labels = self._graph.labels(int(self._routes["path"][route]))
+        nodes = [*ends["inner"][row, : max(len(labels) - 1, 0)].tolist(), int(ends["tail"][row])]
+        steps = zip(labels, map(self._names.item, nodes), strict=False)
+        return [self._names.item(int(self._routes["seed"][route])), *(part for step in steps for part in step)]
+
+    def _reached(self, seed: int, path: int) -> dict[int, Chain]:
+        if (seed, path) not in self._chains:
+            ends, own = self._offer.reach.ends, _span(self._routes["seed"], seed)
+            routes = _span(self._routes["path"][own.start : own.stop], path)
+            rows = (row for route in routes for row in _span(ends["route"], own.start + route))
+            self._chains[seed, path] = {ends["tail"][row]: self._chain(ends, row) for row in rows}
+        return self._chains[seed, path]
+
+    def _facts(self, row: Row, link: int, only: int | None = None) -> list[Chain]:
+        routes = [self._reached(self._offer.links["seed"][link], path) for path in (row["path"], row["path2"]) if path]
         found = [chain for route in routes for chain in ([route[only]] if only in route else route.values())]
         return found[:MAX_CHAINS_PER_ROUTE]
 
-    def _place(self, row: Row, link: int) -> list[list[str]]:
-        _, name, position, out_of = self._links[row["question"], link]
-        return [[name, "place from left", f"{position} of {out_of}"]] if position else []
+    def _place(self, link: int) -> list[Chain]:
+        links = self._offer.links
+        place = f"{links['position'][link]} of {links['out_of'][link]}"
+        return (
+            [[self._name(link), "place from left", place]]
+            if links["pictured"][link] and links["position"][link]
+            else []
+        )
 
-    def _of_entities(self, row: Row, chain: list[str]) -> list[list[str]]:
-        operator = OPERATORS[row["operator"]]
+    def _of_entities(self, row: Row) -> list[Chain]:
+        operator, tails = OPERATORS[row["operator"]], self._chunk.tails
         if operator == "shared":
-            return [
-                fact
-                for member, _ in self._members[row["question"], row["group"]]
-                for fact in self._facts(row, member, row["tail"])
-            ]
+            shared = tails["tail"][row["tail"]]
+            return [fact for _, link in self._members(row["group"]) for fact in self._facts(row, link, shared)]
+        chain = self._chain(tails, row["tail"])
         if operator == "constrained":
-            return [chain, [chain[-1], *self._knowledge.graph.labels(row["path2"]), self._name(row, row["other"])]]
+            return [chain, [chain[-1], *self._graph.labels(row["path2"]), self._name(row["other"])]]
         if operator != "walk":
             return [chain, [operator, "is", chain[-1]]]
-        return [chain] if row["path"] else self._place(row, row["link"]) or [chain]
+        return [chain] if row["path"] else self._place(row["link"]) or [chain]
 
-    def _of_result(self, row: Row) -> list[list[str]]:
-        operator, members = OPERATORS[row["operator"]], self._members[row["question"], row["group"]]
+    def _of_result(self, row: Row) -> list[Chain]:
+        operator, members = OPERATORS[row["operator"]], self._members(row["group"])
         if operator == "prior":
             return []
-        involved = [row["link"], row["other"]] if operator == "gap" else [member for member, _ in members]
-        label, only = operator_name(row), None
+        involved = [row["link"], row["other"]] if operator == "gap" else [link for _, link in members]
+        label, only = _operator_name(row), None
         if operator == "member":
-            only, name = self._links[row["question"], row["other"]][:2]
-            label = f"reaches {name}"
+            label, only = f"reaches {self._name(row['other'])}", self._offer.links["seed"][row["other"]]
         elif operator.endswith("threshold"):
-            label += "".join(
-                f" {side} {spell(row[end])}" for side, end in (("from", "low"), ("to", "high")) if row[end] is not None
-            )
-        elif operator in SUBSETS and row["number"] is not None:
+            sides = (("from", row["low"]), ("to", row["high"]))
+            label += "".join(f" {side} {spell(value)}" for side, value in sides if not isnan(value))
+        elif operator in SUBSETS and not isnan(row["number"]):
             label += f" {spell(row['number'])}"
-        facts = [fact for member in involved for fact in self._facts(row, member, only)]
+        facts = [fact for link in involved for fact in self._facts(row, link, only)]
         if operator in NUMBERS:
             return [*facts, [label, "is", spell(row["number"])]]
         if operator in TRUTHS:
             return [*facts, [label, "is", "true" if row["mask"] else "false"]]
-        holders = [member for member, bit in members if bit & row["mask"]]
-        places = [place for member in holders if len(members) > 1 for place in self._place(row, member)]
-        return [
-            *facts,
-            [label, "holds for", ", ".join(self._name(row, member) for member in holders) or "nobody"],
-            *places,
-        ]
+        holders = [link for bit, link in members if bit & row["mask"]]
+        places = [place for link in holders if len(members) > 1 for place in self._place(link)]
+        return [*facts, [label, "holds for", ", ".join(map(self._name, holders)) or "nobody"], *places]
 
-    def explain(self) -> tuple[list[str], list[list[list[str]]]]:
-        """Each row's operator and evidence."""
-        sets = self._chosen.filter(operator_in(SETS)).with_columns(tail=pl.coalesce("end", "tail"))
-        walked = iter(chains(self._knowledge, sets))
-        rows = self._chosen.to_dicts()
+    def explain(self, candidates: Ints, tails: Ints) -> tuple[list[str], list[list[Chain]]]:
+        """The operator and evidence of some candidates, each with one of its tails where it is a set of entities."""
+        columns = take(self._chunk.candidates, candidates) | {"tail": tails}
+        values = zip(*(column.tolist() for column in columns.values()), strict=True)
+        rows = [dict(zip(columns, row, strict=True)) for row in values]
         evidence = [
-            self._of_entities(row, next(walked)) if OPERATORS[row["operator"]] in SETS else self._of_result(row)
-            for row in rows
+            self._of_entities(row) if OPERATORS[row["operator"]] in SETS else self._of_result(row) for row in rows
         ]
-        return [operator_name(row) for row in rows], evidence
+        return [_operator_name(row) for row in rows], evidence
 
-
-def attention_maps(offer: Offer, candidates: pl.DataFrame, attention: list[np.ndarray]) -> dict[int, str]:
-    """By question: the words that each hop of its best candidate's path attended to."""
-    phrasings, maps = offer.phrasings, {}
-    rows = candidates.join(phrasings.views, on=["question", "view"], maintain_order="left")[
-        "question", "path", "phrasing"
-    ]
-    for (question, path, phrasing), weights in zip(rows.iter_rows(), attention, strict=True):
-        if hops := offer.knowledge.graph.labels(path):
-            start, count, first = (
-                phrasings.rows.starts[phrasing],
-                phrasings.rows.counts[phrasing],
-                len(hops) * (len(hops) - 1) // 2,
-            )
-            words = [
-                phrasings.words[word] or "(topic)" for word in phrasings.rows.columns["word"][start : start + count]
-            ]
-            maps[question] = attention_map(hops, words, weights[first : first + len(hops), :count])
-    return maps
+    def attention_maps(self, attention: dict[int, NDArray]) -> dict[int, str]:
+        """By question: the words that each hop of a candidate's path attended to."""
+        candidates, phrasings, maps = self._chunk.candidates, self._offer.phrasings, {}
+        for row, weights in attention.items():
+            if hops := self._graph.labels(int(candidates["path"][row])):
+                phrasing = phrasings.of_view[self._offer.view_of_group[candidates["group"][row]]]
+                start, count = phrasings.rows.starts[phrasing], phrasings.rows.counts[phrasing]
+                words = [phrasings.words[word] or "(topic)" for word in phrasings.rows.columns["word"][start:][:count]]
+                first = len(hops) * (len(hops) - 1) // 2
+                maps[int(candidates["question"][row])] = attention_map(
+                    hops, words, weights[first : first + len(hops), :count]
+                )
+        return maps

@@ -1,32 +1,28 @@
-"""Everything that the default model may answer to some questions, as frames."""
+"""Everything that the default model may answer to some questions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from hyperqa.tasks.arrays import Columns, Groups, Ints, in_order, matches, stacked, take
 from hyperqa.tasks.family import Asked
 from hyperqa.tasks.knowledge import Knowledge
-from hyperqa.tasks.linking import NAMED, PICTURED
 from hyperqa.tasks.pointing import operators
-from hyperqa.tasks.pointing.operators import CANDIDATE, MAX_GROUP, SCOPES, Operands, measure_routes
+from hyperqa.tasks.pointing.operators import CANDIDATE, Operands, operator_in
 from hyperqa.tasks.pointing.phrasing import Phrasings, phrase
+from hyperqa.tasks.pointing.reach import COUNT, Reach
+from hyperqa.tasks.pointing.subjects import Subjects
 from hyperqa.tasks.pointing.wording import Wording
-from hyperqa.tasks.walks import open_routes, within_budget
+from hyperqa.tasks.walks import within_budget
 
 # Routes within a seed's budget are listed for the model; the others are opened when they look right.
 WALKS_PER_SEED, WALKS_PER_QUESTION = 500, 800
 QUESTIONS_PER_CHUNK = 5000
-KEY = [name for name in CANDIDATE if name != "high"]
 col = pl.col
-
-
-def opened(knowledge: Knowledge, routes: pl.DataFrame) -> pl.DataFrame:
-    """The entities of (seed, path, hops) routes."""
-    routes = routes.select("seed", "path", "hops").unique()
-    return open_routes(knowledge.graph, routes).join(routes, on=["seed", "path"])
 
 
 def walk_budget(knowledge: Knowledge, asked: Asked, hops: int, inverse: bool) -> int:
@@ -47,131 +43,69 @@ def walk_budget(knowledge: Knowledge, asked: Asked, hops: int, inverse: bool) ->
     return budget
 
 
-@dataclass
-class Chunk:
-    """A run of questions' candidates, numbered per question in `candidate`, and the entities inside them."""
+class Chunk(NamedTuple):
+    """A run of questions' candidates, in order of question, and the entities inside them, in order of candidate."""
 
-    candidates: pl.DataFrame
-    tails: pl.DataFrame  # question, candidate, seed, tail, and how the route reaches it
+    candidates: Columns  # CANDIDATE, question, listed
+    tails: Columns  # candidate (its row), entity, and the columns of `Reach.ends`
 
-    def with_opened(self, knowledge: Knowledge, wanted: pl.DataFrame) -> "Chunk":
-        """Add the entities of some unlisted candidates."""
-        routes = wanted.select("question", "candidate", "seed", "path", "hops")
-        tails = routes.drop("hops").join(opened(knowledge, routes), on=["seed", "path"])
-        return Chunk(
-            self.candidates, pl.concat([self.tails, tails], how="diagonal").sort("question", "candidate", "tail")
-        )
+    def unlisted(self) -> Ints:
+        return (operator_in(self.candidates, "walk") & ~self.candidates["listed"]).nonzero()[0]
+
+    def lifted(self, in_scene: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which candidates gain from the scores of their entities."""
+        return self.candidates["listed"] & in_scene[self.candidates["question"]]
+
+    def with_tails(self, tails: Columns) -> "Chunk":
+        return Chunk(self.candidates, in_order([self.tails, tails], "candidate"))
 
 
 class Offer:
     def __init__(self, knowledge: Knowledge, asked: Asked, hops: int, inverse: bool, budget: int) -> None:
-        self.knowledge, self.asked = knowledge, asked
-        self.links = (
-            asked.links.rename({"entity": "seed"})
-            .with_columns(
-                link=pl.int_range(pl.len(), dtype=pl.Int16).over("question"),
-                named=col("source").is_in(NAMED) & col("start").is_not_null(),
-                pictured=col("source").is_in(PICTURED),
-                exact=col("source").is_in(NAMED + PICTURED),
-            )
-            .with_columns(group="link")
-        )
-        graph, seeds = knowledge.graph, self.links["seed"].unique().to_numpy()
-        routes = within_budget(graph, knowledge.routes(seeds, hops, inverse=inverse), budget)
-        # The route of no steps ends at the seed itself.
-        stay = pl.DataFrame({"seed": seeds}).with_columns(path=0, hops=0, inverse=False, walk_count=1, listed=1)
-        self.routes = pl.concat([routes, stay], how="vertical_relaxed").with_columns(
-            listed=col("listed") == col("walk_count")
-        )
-        self.reach = opened(knowledge, self.routes.filter("listed"))
-        self.typed, self.measures = measure_routes(graph, self.reach, knowledge.values)
-
-    @cached_property
-    def members(self) -> pl.DataFrame:
-        links = self.links.lazy().with_columns(member="link")
-        names = links.filter("named").with_columns(
-            position=col("start").rank("ordinal").over("question"), out_of=pl.len().over("question")
-        )
-        parts = {
-            "one": links.filter("exact").with_columns(position=1, out_of=1),
-            "photo": links.filter("pictured", col("out_of") > 1).with_columns(group=-1, link=-1),
-            "names": names.filter(col("out_of") > 1).with_columns(group=-2, link=-1),
-        }
-        return pl.concat(
-            part.filter(col("out_of") <= MAX_GROUP).select(
-                "question",
-                "seed",
-                col("group", "link", "member").cast(pl.Int16),
-                size=col("out_of").cast(pl.Int32),
-                bit=pl.lit(2, pl.Int64) ** (col("position").cast(pl.Int64) - 1),
-                scope=pl.lit(SCOPES.index(scope), pl.Int8),
-            )
-            for scope, part in parts.items()
-        ).collect()
-
-    @cached_property
-    def _groups(self) -> pl.DataFrame:
-        alone = self.links.select("question", "group", "start", size=pl.lit(1, pl.Int32), scope=pl.lit(0, pl.Int8))
-        together = self.members.filter(col("link") < 0).select("question", "group", "size", "scope").unique()
-        return pl.concat([alone, together], how="diagonal")
+        self.knowledge, self.asked, self.subjects = knowledge, asked, Subjects(asked.links)
+        self.links, self.groups, self.members = self.subjects.links, self.subjects.groups, self.subjects.members
+        self.reach = Reach(knowledge, np.unique(self.links["seed"]), hops, inverse, budget)
+        # A named entity alone is read as the topic. The other groups share the reading that has none.
+        views = Groups(self.groups["question"], self.groups["start"])
+        self.views, self.view_of_group = take(self.groups, views.first), views.of_row
 
     @cached_property
     def phrasings(self) -> Phrasings:
-        return phrase(self.asked.questions, self.links, self._groups.select("question", "start").unique())
-
-    @cached_property
-    def groups(self) -> pl.DataFrame:
-        """(question, group, size, scope, view). A named entity alone is read as the topic."""
-        views = self.phrasings.views.drop("phrasing")
-        return self._groups.join(views, on=["question", "start"], nulls_equal=True).drop("start")
+        return phrase(self.asked.questions["text"].to_list(), self.links, self.views)
 
     def chunks(self, wording: Wording) -> Iterator[Chunk]:
         for first in range(0, len(self.asked), QUESTIONS_PER_CHUNK):
-            yield self._chunk(col("question").is_between(first, first + QUESTIONS_PER_CHUNK, closed="left"), wording)
+            yield self._chunk(range(first, first + QUESTIONS_PER_CHUNK), wording)
 
-    def _chunk(self, chosen: pl.Expr, wording: Wording) -> Chunk:
-        links = self.links.filter(chosen)
-        seeded = col("seed").is_in(links["seed"].unique().implode())
-        per_seed = (frame.filter(seeded) for frame in (self.routes, self.reach, self.typed, self.measures))
-        of = Operands(
-            self.knowledge.graph, links, self.members.filter(chosen), self.phrasings.numbers.filter(chosen), *per_seed
-        )
-        walks, parts = operators.entity_sets(of)
-        derived = operators.results(of, numbered=bool(wording.formats), worded=bool(wording.words))
-        routes, part_rows, results = pl.collect_all([walks, parts, derived])
+    def _chunk(self, questions: range, wording: Wording) -> Chunk:
+        of = Operands(self.subjects, self.reach, self.phrasings.numbers, questions)
+        sets, inside, ends = zip(*operators.entity_sets(of), strict=True)
+        results = operators.results(of, numbered=bool(wording.formats), worded=bool(wording.words))
+        candidates = stacked([*sets, *results], CANDIDATE)
+        candidates["question"] = self.groups["question"][candidates["group"]]
+        candidates["listed"] = (candidates["route"] >= 0) & self.reach.routes["listed"][candidates["route"]]
+        order = np.lexsort([candidates[key] for key in ("operator", "group", "question")])
+        candidates, before = take(candidates, order), np.cumsum([0, *(len(part["group"]) for part in sets)])
+        row = order.argsort()[np.concatenate([first + rows for first, rows in zip(before, inside, strict=False)])]
 
-        sets = part_rows.group_by(*CANDIDATE, "seed").agg(walk_count=pl.len().cast(pl.Int64), listed=True)
-        candidates = (
-            pl.concat([routes, sets, results], how="diagonal")
-            .lazy()
-            .join(self.groups.lazy().filter(chosen), on=["question", "group"])
-            .sort(KEY)
-            .with_columns(
-                col("listed").fill_null(False), candidate=pl.int_range(pl.len(), dtype=pl.Int32).over("question")
-            )
-            .collect()
+        by_row = row.argsort(kind="stable")
+        tails = take(self.reach.ends, np.concatenate(ends)[by_row]) | {"candidate": row[by_row]}
+        # A pick answers with the entity that has the value.
+        picks = operator_in(candidates, "pick least", "pick greatest") & (candidates["path"] >= self.reach.graph.base)
+        return Chunk(
+            candidates, tails | {"entity": np.where(picks[tails["candidate"]], tails["previous"], tails["tail"])}
         )
-        entities = candidates.lazy().filter("listed")
-        whole = entities.filter(col("operator") == 0).select("question", "candidate", "seed", "path")
-        partial = entities.join(part_rows.lazy(), on=[*KEY, "seed"], nulls_equal=True).select(
-            "question", "candidate", "operator", "seed", "path", "tail"
-        )
-        reach = of.reach.lazy()
-        # A pick answers with the entity that has the value. `end` keeps where its walk ended.
-        picked = operators.operator_in(("pick least", "pick greatest")) & (col("hops") > 1)
-        partial = partial.join(reach, on=["seed", "path", "tail"]).with_columns(
-            end="tail", tail=pl.when(picked).then("previous").otherwise("tail")
-        )
-        tails = pl.concat([whole.join(reach, on=["seed", "path"]), partial.drop("operator")], how="diagonal")
-        return Chunk(candidates, tails.sort("question", "candidate", "tail").collect())
 
-    def unlisted(self, chunk: Chunk) -> pl.DataFrame:
-        candidates = chunk.candidates.filter(col("operator") == 0, ~col("listed"))
-        return candidates.join(self.routes.select("seed", "path", "hops"), on=["seed", "path"])
+    def opened(self, chunk: Chunk, wanted: Ints) -> Columns:
+        """The tails of some unlisted candidates."""
+        routes = chunk.candidates["route"][wanted]
+        ends = self.reach.open(np.unique(routes))
+        candidate, end = matches(routes, ends["route"])
+        return take(ends, end) | {"candidate": wanted[candidate], "entity": ends["tail"][end]}
 
     def thresholds(self, most: int) -> tuple[list[float], list[int]]:
         """The values that a learned threshold can lie between, and how many of the seeds' values each stands for."""
-        values = np.sort(self.measures.filter(col("measure") != operators.MEASURES.index("count"))["shown"].to_numpy())
+        values = np.sort(self.reach.measures["shown"][self.reach.measures["measure"] != COUNT])
         common, counts = np.unique(values, return_counts=True)
         if len(common) > most:
             # Frequent values, such as years, each keep a place; the rest are covered by quantiles.

@@ -1,16 +1,20 @@
 """Derived hyperedges: a few general operators over what the routes reach.
 
 Operators see integer codes only. Which operator, path and person a question means is for the model to learn.
-A *group* is one linked entity, all the people in the photo, or all the names in the question. A result over a group
-is a subset of its members, as a bit mask.
+A result over a group is a subset of its members, as a bit mask.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import Any
 
-import polars as pl
+import numpy as np
+from numpy.typing import NDArray
 
-from hyperqa.tasks.graph import Graph
+from hyperqa.tasks.arrays import Columns, Groups, Ints, Part, find, matches, paired, take
+from hyperqa.tasks.graph import reverse
+from hyperqa.tasks.pointing.reach import COUNT, ELAPSED, Reach, whole_years
+from hyperqa.tasks.pointing.subjects import Subjects
 
 # By the kind of result. A checkpoint depends on the order.
 SETS = ("walk", "constrained", "shared", "pick least", "pick greatest")
@@ -29,279 +33,235 @@ SUBSETS = (
 )
 TRUTHS = ("intersection", "equality")
 OPERATORS = (*SETS, *NUMBERS, *SUBSETS, *TRUTHS, "prior")
-MEASURES = ("", "value", "count", "difference", "elapsed")
-SCOPES = ("one", "photo", "names")
-MAX_GROUP = 40
 
 CANDIDATE = {
-    "question": pl.Int32,
-    "group": pl.Int16,
-    "operator": pl.Int8,
-    "measure": pl.Int8,
-    "path": pl.Int64,
-    "path2": pl.Int64,
-    "link": pl.Int16,
-    "other": pl.Int16,
-    "mask": pl.Int64,
-    "number": pl.Float64,  # the result, or the number in the question that values were compared with
-    "low": pl.Float64,  # the neighbouring values that a threshold lies between
-    "high": pl.Float64,
+    "group": np.int32(),
+    "operator": np.int8(),
+    "measure": np.int8(),
+    "path": np.int64(),
+    "path2": np.int64(),
+    "link": np.int32(-1),
+    "other": np.int32(-1),
+    "mask": np.int64(),
+    "number": np.float64("nan"),  # the result, or the number in the question that values were compared with
+    "low": np.float64("nan"),  # the neighbouring values that a threshold lies between
+    "high": np.float64("nan"),
+    "route": np.int32(-1),  # that a set of entities comes from
 }
-_DEFAULTS = {"measure": 0, "path": 0, "path2": 0, "link": -1, "other": -1, "mask": 0}
-_COLUMNS = {
-    name: (pl.col(name).cast(kind), pl.lit(_DEFAULTS.get(name), kind).alias(name)) for name, kind in CANDIDATE.items()
-}
-_OPERAND = ("question", "group", "link", "measure", "path", "path2")
-col = pl.col
+_OPERAND = ("group", "link", "measure", "path", "path2")
+Sets = tuple[Part, Ints, Ints]  # candidates, then for each entity inside them its candidate and its row of `Reach.ends`
 
 
-def operator_in(names: tuple[str, ...]) -> pl.Expr:
-    return col("operator").is_in([OPERATORS.index(name) for name in names])
+@cache
+def _among(names: tuple[str, ...]) -> NDArray[np.bool_]:
+    return np.isin(OPERATORS, names)
 
 
-def _candidates(frame: pl.LazyFrame, operator: str, *extra: str) -> pl.LazyFrame:
-    present = frame.collect_schema().names()
-    columns = (given if name in present else default for name, (given, default) in _COLUMNS.items())
-    return frame.select(*columns, *extra).with_columns(operator=pl.lit(OPERATORS.index(operator), pl.Int8))
+def operator_in(candidates: Columns, *names: str) -> NDArray[np.bool_]:
+    return _among(names)[candidates["operator"]]
 
 
-def _last_place(graph: Graph) -> pl.Expr:
-    """The place value of a path's last step."""
-    return graph.base ** (col("hops").cast(pl.Int64) - 1).clip(0)
+def result_number(candidates: Columns) -> NDArray[np.float64]:
+    """A number itself, or a subset's size. NaN for the others."""
+    number = np.where(operator_in(candidates, *NUMBERS), candidates["number"], np.nan)
+    return np.where(operator_in(candidates, *SUBSETS), np.bitwise_count(candidates["mask"]), number)
 
 
-def measure_routes(graph: Graph, reach: pl.DataFrame, values: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The typed tails of each route, and the numbers that describe a seed: (seed, measure, path, path2, exact,
-    shown).
-    """
-    last = _last_place(graph)
-    typed = reach.with_columns(step=col("path") // last, parent=col("path") % last).join(values, on=["step", "tail"])
-    single = (
-        typed.lazy()
-        .sort("exact")
-        .unique(["seed", "path"], keep="first")
-        .select("seed", "path", "parent", "exact", "shown", "dated")
-    )
-    pairs = single.join(single, on=["seed", "parent"], suffix="2").filter(col("path") < col("path2"))
-    apart = (col("shown") - col("shown2")).abs()
-    # Whole years gone by, as an age is counted. There was no year 0.
-    elapsed = ((col("exact") - col("exact2")).abs() + 1e-9).floor() - (col("shown") * col("shown2") < 0)
-    precise = bool(((values["exact"] != values["shown"]) | (values["dated"] & (values["shown"] < 0))).any())
-    counts = reach.lazy().filter(col("hops") > 0).group_by("seed", "path").agg(shown=pl.len().cast(pl.Float64))
-    parts = {
-        "value": single,
-        "count": counts.with_columns(exact="shown"),
-        "difference": pairs.with_columns(exact=(col("exact") - col("exact2")).abs(), shown=apart),
-        "elapsed": pairs.filter(col("dated") & col("dated2") & precise).with_columns(exact=elapsed, shown=elapsed),
-    }
-    measures = [
-        part.select(
-            "seed",
-            "path",
-            "exact",
-            "shown",
-            path2=col("path2") if name in ("difference", "elapsed") else pl.lit(0, pl.Int64),
-            dated=col("dated") & precise if name == "value" else pl.lit(False),
-            measure=pl.lit(MEASURES.index(name), pl.Int8),
-        )
-        for name, part in parts.items()
-    ]
-    return typed, pl.concat(measures).collect()
+def _candidates(operator: str, rows: Columns, *kept: str, **columns: Any) -> Part:
+    return {name: rows[name] for name in kept} | columns | {"operator": OPERATORS.index(operator)}
 
 
-@dataclass
+def _joined(left: Columns, right: Columns, key: str) -> Columns:
+    mine, theirs = matches(left[key], right[key])
+    return take(left, mine) | take(right, theirs)
+
+
 class Operands:
     """Some questions' links and groups, and what their seeds reach."""
 
-    graph: Graph
-    links: pl.DataFrame  # question, link, seed, named, and `group`: the one that holds this link alone
-    members: pl.DataFrame  # question, group, link (the group's own, or -1), size, member (a link), seed, bit
-    numbers: pl.DataFrame  # question, number, dated
-    routes: pl.DataFrame  # seed, path, hops, walk_count, listed
-    reach: pl.DataFrame  # seed, path, hops, tail, ... of the listed routes
-    typed: pl.DataFrame
-    measures: pl.DataFrame
+    def __init__(self, subjects: Subjects, reach: Reach, numbers: Columns, questions: range) -> None:
+        def chosen(rows: Columns) -> Columns:
+            return take(rows, (questions.start <= rows["question"]) & (rows["question"] < questions.stop))
+
+        self.reach, self.numbers = reach, chosen(numbers)
+        links, members, own = subjects.links, subjects.members, np.arange(len(subjects.links["seed"]))
+        self.links = chosen({name: links[name] for name in ("question", "seed", "exact")} | {"group": own, "link": own})
+        self.names = chosen(take({"question": links["question"], "named": links["seed"], "other": own}, links["named"]))
+        of_group = {name: subjects.groups[name][members["group"]] for name in ("link", "size")}
+        self.members = chosen(members | of_group | {"member": members["link"]})
+        self.together = take(self.members, self.members["size"] > 1)
+        self.routes = {name: reach.routes[name] for name in ("seed", "path")}
+        self.routes["route"] = np.arange(len(reach.routes["seed"]))
 
     @cached_property
-    def names(self) -> pl.LazyFrame:
-        return self.links.lazy().filter("named").select("question", other="link", named="seed")
+    def tails(self) -> Columns:
+        """The ends of the routes of one step or more."""
+        ends = self.reach.ends
+        rows = take(self.routes, ends["route"]) | {"tail": ends["tail"], "end": np.arange(len(ends["tail"]))}
+        return take(rows, rows["path"] > 0)
 
     @cached_property
-    def ties(self) -> pl.LazyFrame:
-        """The facts that touch a named entity, as steps `path2` from `tail` to `named`."""
-        edges = self.graph.edges_from(self.links.filter("named")["seed"].unique().to_numpy(), inverse=True)
-        backwards = col("step") + 2 * (col("step") % 2) - 1
-        return edges.lazy().select(named="node", tail="next", path2=backwards.cast(pl.Int64))
+    def compared(self) -> Columns:
+        """Each member's values and differences, and its counts over one hop, in order of `operand` and value."""
+        measures = self.reach.measures
+        measures = take(measures, (measures["measure"] != COUNT) | (measures["path"] < self.reach.graph.base))
+        measures["operand"] = Groups(measures["measure"], measures["path"], measures["path2"]).of_row
+        rows = _joined(self.members, measures, "seed")
+        rows["operand"] = paired(rows["group"], rows["operand"])
+        return take(rows, np.lexsort((rows["shown"], rows["operand"])))
 
     @cached_property
-    def has_groups(self) -> bool:
-        return bool((self.members["size"] > 1).any())
-
-    @cached_property
-    def groups(self) -> pl.LazyFrame:
-        """Groups of several members."""
-        return self.members.lazy().filter(col("size") > 1)
-
-    @cached_property
-    def tails(self) -> pl.LazyFrame:
-        return self.reach.lazy().filter(col("hops") > 0).select("seed", "path", "tail")
-
-    @cached_property
-    def compared(self) -> pl.LazyFrame:
-        """Each member's values and differences, and its counts over one hop."""
-        measures = self.measures.lazy().filter(
-            (col("measure") != MEASURES.index("count")) | (col("path") < self.graph.base)
-        )
-        return self.members.lazy().join(measures, on="seed").cache()
+    def overlaps(self) -> Columns:
+        """One row per entity that a group's members reach by one path, and whether `everyone` does."""
+        rows = _joined(take(self.together, self.together["seed"].argsort(kind="stable")), self.tails, "seed")
+        each = Groups(rows["group"], rows["path"], rows["tail"])
+        return take(rows, each.first) | {"everyone": each.sizes == rows["size"][each.first]}
 
 
-def _walks(of: Operands) -> pl.LazyFrame:
-    routes = of.links.lazy().select("question", "group", "link", "seed", "named").join(of.routes.lazy(), on="seed")
-    return _candidates(routes, "walk", "seed", "named", "walk_count", "listed")
+def _sets(operator: str, rows: Columns, *keys: str) -> Sets:
+    each = Groups(*(rows[key] for key in ("group", "route", *keys)))
+    return (
+        _candidates(operator, take(rows, each.first), "group", "link", "path", "route", *keys),
+        each.of_row,
+        rows["end"],
+    )
 
 
-def _constrained(of: Operands) -> pl.LazyFrame:
+def _walks(of: Operands) -> Sets:
+    rows = _joined(of.links, of.routes, "seed")
+    return _candidates("walk", rows, "group", "link", "path", "route"), *matches(rows["route"], of.reach.ends["route"])
+
+
+def _constrained(of: Operands) -> Sets:
     """A route's entities that one fact also ties to another name in the question."""
-    pairs = (
-        of.links.lazy()
-        .select("question", "group", "link", "seed", "exact")
-        .filter("exact")
-        .join(of.names, on="question")
+    pairs = _joined(take(of.links, of.links["exact"]), of.names, "question")
+    rows = _joined(take(pairs, pairs["seed"] != pairs["named"]), of.tails, "seed")
+    facts = of.reach.graph.edges_from(np.unique(rows["named"]), inverse=True)
+    ties = {"tie": paired(facts["node"], facts["next"]), "path2": reverse(facts["step"])}
+    return _sets(
+        "constrained", _joined(rows | {"tie": paired(rows["named"], rows["tail"])}, ties, "tie"), "other", "path2"
     )
-    rows = pairs.filter(col("seed") != col("named")).join(of.tails, on="seed").join(of.ties, on=["named", "tail"])
-    return _candidates(rows, "constrained", "seed", "tail")
 
 
-def _overlaps(of: Operands) -> pl.LazyFrame:
-    rows = of.groups.join(of.tails, on="seed").group_by("question", "group", "path", "tail")
-    return rows.agg(everyone=pl.len() == col("size").first(), seed=col("seed").min(), size=col("size").first())
+def _at_each_end(each: Groups, values: NDArray) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    for name, how in (("least", np.minimum), ("greatest", np.maximum)):
+        yield name, values == each.reduce(how, values)[each.of_row]
 
 
-def _picks(of: Operands) -> list[pl.LazyFrame]:
+def _picks(of: Operands) -> Iterator[Sets]:
     """Among a route's values, the least and the greatest: the entity that has it or, at one hop, the value itself."""
-    route = ("seed", "path")
-    several = of.typed.lazy().filter(pl.len().over(route) > 1)
-    links = of.links.lazy().select("question", "group", "link", "seed")
-    ends = {"pick least": col("exact").min(), "pick greatest": col("exact").max()}
-    return [
-        _candidates(links.join(several.filter(col("exact") == end.over(route)), on="seed"), name, "seed", "tail")
-        for name, end in ends.items()
-    ]
+    typed = of.reach.typed
+    typed = take(typed, np.bincount(typed["route"])[typed["route"]] > 1)
+    if len(typed["route"]):
+        rows = take(of.routes, typed["route"]) | {"end": typed["end"]}
+        for name, holds in _at_each_end(Groups(typed["route"]), typed["exact"]):
+            yield _sets(f"pick {name}", _joined(of.links, take(rows, holds), "seed"))
 
 
-def entity_sets(of: Operands) -> tuple[pl.LazyFrame, pl.LazyFrame]:
-    """Candidates that are routes, and one row per entity of those that are parts of routes."""
-    parts = _picks(of)
-    if of.links["named"].any():
-        parts.append(_constrained(of))
-    if of.has_groups:
-        parts.append(_candidates(_overlaps(of).filter("everyone"), "shared", "seed", "tail"))
-    return _walks(of), pl.concat(parts)
+def entity_sets(of: Operands) -> list[Sets]:
+    """Candidates that are routes, or parts of routes."""
+    sets = [_walks(of), *_picks(of)]
+    if len(of.names["named"]):
+        sets.append(_constrained(of))
+    if len(of.together["seed"]):
+        sets.append(_sets("shared", take(of.overlaps, of.overlaps["everyone"])))
+    return sets
 
 
-def numbers(of: Operands) -> list[pl.LazyFrame]:
-    alone = of.members.lazy().filter(col("link") >= 0).select("question", "group", "link", "seed")
-    own = [
-        _candidates(alone.join(of.measures.lazy(), on="seed").with_columns(number="shown"), "measure"),
-        # A relation that the entity lacks has no route, so one candidate stands for them all.
-        _candidates(alone.with_columns(measure=MEASURES.index("count"), number=0), "measure"),
-    ]
-    return own + _gaps(of) if of.has_groups else own
+def measures(of: Operands) -> Iterator[Part]:
+    alone = take(of.members, of.members["link"] >= 0)
+    rows = _joined(alone, of.reach.measures, "seed")
+    yield _candidates("measure", rows, *_OPERAND, number=rows["shown"])
+    # A relation that the entity lacks has no route, so one candidate stands for them all.
+    yield _candidates("measure", alone, "group", "link", measure=COUNT, number=0)
 
 
-def _gaps(of: Operands) -> list[pl.LazyFrame]:
-    several = of.compared.filter(col("link") < 0).select(*_OPERAND, "member", "bit", "exact", "shown", "dated")
-    pairs = several.join(several, on=_OPERAND, suffix="2").filter(col("bit") < col("bit2"))
-    pairs = pairs.with_columns(link="member", other="member2", number=(col("shown") - col("shown2")).abs())
-    elapsed = pairs.filter("dated").with_columns(
-        measure=MEASURES.index("elapsed"), number=((col("exact") - col("exact2")).abs() + 1e-9).floor()
-    )
-    return [_candidates(pairs, "gap"), _candidates(elapsed, "gap")]
+def gaps(of: Operands) -> Iterator[Part]:
+    rows = take(of.compared, of.compared["size"] > 1)
+    left, right = matches(rows["operand"], rows["operand"])
+    one, other = (take(rows, side[rows["bit"][left] < rows["bit"][right]]) for side in (left, right))
+    pairs = one | {"link": one["member"], "other": other["member"]}
+    yield _candidates("gap", pairs, *_OPERAND, "other", number=abs(one["shown"] - other["shown"]))
+    dated = take(pairs | {"number": whole_years(one["exact"], other["exact"])}, one["dated"])
+    yield _candidates("gap", dated, *_OPERAND, "other", "number", measure=ELAPSED)
 
 
-def _subset(rows: pl.LazyFrame, holds: pl.Expr, operator: str, *keys: str) -> pl.LazyFrame:
-    return _candidates(rows.group_by(*keys).agg(mask=(col("bit") * holds).sum()), operator)
+def _subsets(operator: str, rows: Columns, each: Groups, holds: NDArray | bool, *kept: str) -> Part:
+    return _candidates(operator, take(rows, each.first), *kept, mask=each.reduce(np.add, rows["bit"] * holds))
 
 
-def extremes(of: Operands) -> list[pl.LazyFrame]:
-    several = of.compared.filter(col("size") > 1).filter(pl.len().over(_OPERAND) > 1)  # one value is no comparison
-    ends = {"least": col("exact").min(), "greatest": col("exact").max()}
-    return [_subset(several, col("exact") == end, name, *_OPERAND) for name, end in ends.items()]
+def extremes(of: Operands) -> Iterator[Part]:
+    every = Groups(of.compared["operand"])
+    rows = take(of.compared, every.sizes[every.of_row] > 1)  # one value is no comparison
+    each = Groups(rows["operand"])
+    for name, holds in _at_each_end(each, rows["exact"]):
+        yield _subsets(name, rows, each, holds, *_OPERAND)
 
 
-def memberships(of: Operands) -> list[pl.LazyFrame]:
-    """Whose route reaches a name in the question, and who has the route at all."""
-    routes = of.members.lazy().join(of.routes.lazy().select("seed", "path", "hops"), on="seed")
-    linked = _subset(routes.filter(col("hops") == 1), pl.lit(True), "linked", "question", "group", "link", "path")
-    if not of.links["named"].any():
-        return [linked]
-    asked = routes.join(of.names, on="question").filter(col("member") != col("other"))
-    # Only a path that could end at the name is asked about it.
-    arrivals = pl.concat([of.ties.select("named", last="path2"), of.names.select("named", last=pl.lit(0, pl.Int64))])
-    asked = asked.with_columns(last=col("path") // _last_place(of.graph)).join(
-        arrivals, on=["named", "last"], how="semi"
-    )
-    reached = of.reach.lazy().select("seed", "path", named="tail", reached=True)
-    rows = asked.join(reached, on=["seed", "path", "named"], how="left")
-    return [
-        _subset(rows, col("reached").fill_null(False), "member", "question", "group", "link", "other", "path"),
-        linked,
-    ]
+def memberships(of: Operands) -> Iterator[Part]:
+    """Who has a route at all, and whose route reaches a name in the question."""
+    routes, graph = _joined(of.members, of.routes, "seed"), of.reach.graph
+    rows = take(routes, of.reach.routes["hops"][routes["route"]] == 1)
+    yield _subsets("linked", rows, Groups(rows["group"], rows["path"]), True, "group", "link", "path")
+    if len(of.names["named"]):
+        rows = _joined(routes, of.names, "question")
+        # Only a path that could end at the name is asked about it.
+        arrives = (rows["path"] == 0) | (
+            graph.span(rows["named"], reverse(of.reach.routes["last"][rows["route"]]))[1] > 0
+        )
+        rows = take(rows, arrives & (rows["member"] != rows["other"]))
+        reached = find(paired(rows["route"], rows["named"]), paired(of.reach.ends["route"], of.reach.ends["tail"])) >= 0
+        each = Groups(rows["group"], rows["path"], rows["other"])
+        yield _subsets("member", rows, each, reached, "group", "link", "other", "path")
 
 
-def comparisons(of: Operands) -> list[pl.LazyFrame]:
+def comparisons(of: Operands) -> Iterator[Part]:
     """Whose value passes a number in the question."""
-    rows = of.compared.join(of.numbers.lazy().rename({"dated": "to_the_day"}), on="question")
-    value, number = pl.when("to_the_day").then("exact").otherwise("shown"), col("number")
-    tests = {"over": value > number, "under": value < number, "at least": value >= number, "at most": value <= number}
-    return [_subset(rows, test, name, *_OPERAND, "number") for name, test in tests.items()]
+    rows = _joined(of.compared, of.numbers, "question")
+    each, values = Groups(rows["operand"], rows["number"]), np.where(rows["to_the_day"], rows["exact"], rows["shown"])
+    tests = {"over": np.greater, "under": np.less, "at least": np.greater_equal, "at most": np.less_equal}
+    for name, test in tests.items():
+        yield _subsets(name, rows, each, test(values, rows["number"]), *_OPERAND, "number")
 
 
-def thresholds(of: Operands) -> list[pl.LazyFrame]:
+def thresholds(of: Operands) -> Iterator[Part]:
     """Whose value passes a number that the question only implies: one candidate per cut through the sorted values."""
-    rows = (
-        of.compared.filter(col("measure") != MEASURES.index("count"))
-        .group_by(*_OPERAND, low="shown")
-        .agg(col("bit").sum())
-    )
-    rows = rows.sort("low").with_columns(
-        under=col("bit").cum_sum().over(_OPERAND),
-        every=col("bit").sum().over(_OPERAND),
-        high=col("low").shift(-1).over(_OPERAND),
-    )
-    lowest = rows.filter(col("under") == col("bit")).with_columns(
-        high="low", low=pl.lit(None, pl.Float64), under=pl.lit(0, pl.Int64)
-    )
-    cuts = pl.concat([rows, lowest]).cache()
-    return [
-        _candidates(cuts.with_columns(mask=col("every") - col("under")), "over threshold"),
-        _candidates(cuts.with_columns(mask="under"), "under threshold"),
-    ]
+    rows = take(of.compared, of.compared["measure"] != COUNT)
+    each, shown, before = Groups(rows["operand"]), rows["shown"], rows["bit"].cumsum() - rows["bit"]
+    under, every = before - before[each.first][each.of_row], each.reduce(np.add, rows["bit"])
+    # A cut lies below each distinct value, and one above them all.
+    cuts = rows | {"low": np.where(under > 0, np.roll(shown, 1), np.nan), "high": shown, "under": under}
+    below = take(cuts | {"over": every[each.of_row] - under}, cuts["low"] != shown)
+    above = take(rows, each.first) | {"low": each.reduce(np.maximum, shown), "under": every, "over": 0 * every}
+    for side in ("over", "under"):
+        yield _candidates(f"{side} threshold", below, *_OPERAND, "low", "high", mask=below[side])
+        yield _candidates(f"{side} threshold", above, *_OPERAND, "low", mask=above[side])
 
 
-def agreements(of: Operands) -> list[pl.LazyFrame]:
+def agreements(of: Operands) -> Iterator[Part]:
     """Whether the members' routes share an entity, and whether they reach just the same ones."""
-    overlaps = _overlaps(of).group_by("question", "group", "path")
-    tests = {"intersection": col("everyone").any(), "equality": col("everyone").all()}
-    return [_candidates(overlaps.agg(mask=test), name) for name, test in tests.items()]
+    rows = of.overlaps
+    each = Groups(rows["group"], rows["path"])
+    for name, test in (("intersection", np.logical_or), ("equality", np.logical_and)):
+        yield _candidates(name, take(rows, each.first), "group", "path", mask=each.reduce(test, rows["everyone"]))
 
 
-def priors(of: Operands) -> list[pl.LazyFrame]:
+def priors(of: Operands) -> Iterator[Part]:
     """An answer from the closed vocabulary, with no fact behind it."""
-    return [_candidates(of.links.lazy().group_by("question").agg(col("group").max()), "prior")]
+    yield _candidates("prior", {}, group=Groups(of.links["question"]).reduce(np.maximum, of.links["group"]))
 
 
-def results(of: Operands, *, numbered: bool, worded: bool) -> pl.LazyFrame:
+def results(of: Operands, *, numbered: bool, worded: bool) -> list[Part]:
     """Candidates that are not entities. A result that no training answer could word is not worth offering."""
+    several = len(of.together["seed"]) > 0
     wanted = {
-        extremes: of.has_groups,
-        comparisons: len(of.numbers) > 0,
-        numbers: numbered,
+        measures: numbered,
+        gaps: numbered and several,
         memberships: numbered or worded,
+        extremes: several,
         thresholds: numbered or worded,
-        agreements: worded and of.has_groups,
+        comparisons: len(of.numbers["number"]) > 0,
+        agreements: worded and several,
         priors: worded,
     }
-    return pl.concat(
-        [pl.LazyFrame(schema=CANDIDATE), *(part for operator, used in wanted.items() if used for part in operator(of))]
-    )
+    return [part for operator, used in wanted.items() if used for part in operator(of)]

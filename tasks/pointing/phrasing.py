@@ -1,28 +1,31 @@
 """Questions as the default model reads them: once with each named entity as the topic, and once with no topic."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from hyperqa.models.batching import Rows
 from hyperqa.models.pointer_inputs import MARKS, MAX_OFFSET
+from hyperqa.tasks.arrays import Columns, Groups, Ints
+from hyperqa.tasks.pointing.subjects import NO_TOPIC
 from hyperqa.tasks.text import UNIT
-from hyperqa.tasks.values import parse_date, parse_number
+from hyperqa.tasks.values import Value, parse_date, parse_number
 
 _WORD, _NAME, _NUMBER, _TOPIC = (MARKS.index(mark) for mark in ("word", "name", "number", "topic"))
 MAX_NUMBERS = 3
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass
 class Phrasings:
-    views: pl.DataFrame  # question, view, start (of the topic, or null), phrasing
-    numbers: pl.DataFrame  # question, number, dated: values written in the question
+    of_view: Ints  # views that read the same share a phrasing
+    numbers: Columns  # question, number, to_the_day: values written in the question
     words: list[str]
     rows: Rows
 
 
-def _units(text: str, starts: list[int], ends: list[int], topic: int | None) -> tuple[tuple[str, int], ...]:
+def _units(text: str, starts: list[int], ends: list[int], topic: int) -> tuple[tuple[str, int], ...]:
     spans, units = list(zip(starts, ends, strict=True)), []
     for unit in UNIT.finditer(text):
         inside = [start for start, end in spans if unit.start() < end and start < unit.end()]
@@ -41,39 +44,38 @@ def _positions(units: tuple[tuple[str, int], ...]) -> list[int]:
     return [MAX_OFFSET + max(-MAX_OFFSET, min(MAX_OFFSET, place - topic)) for place in range(len(units))]
 
 
-def _numbers(questions: pl.DataFrame) -> pl.DataFrame:
-    rows = []
-    for question, text in questions.filter(pl.col("text").str.contains(r"\d"))["question", "text"].iter_rows():
-        units = UNIT.findall(text)
-        pairs = [
-            (unit, f"{unit} {following}")
-            for unit, following in zip(units, [*units[1:], ""], strict=True)
-            if unit[0].isdigit()
-        ]
-        values = [parse_date(pair) or parse_date(unit) or parse_number(unit) for unit, pair in pairs]
-        rows += [(question, value.exact, value.exact != value.shown) for value in values[:MAX_NUMBERS] if value]
-    return pl.DataFrame(
-        rows, schema={"question": pl.Int32, "number": pl.Float64, "dated": pl.Boolean}, orient="row"
-    ).unique(maintain_order=True)
+def _values(text: str) -> list[Value]:
+    units = UNIT.findall(text)
+    pairs = [(unit, f"{unit} {following}") for unit, following in zip(units, [*units[1:], ""], strict=True)]
+    values = [parse_date(pair) or parse_date(unit) or parse_number(unit) for unit, pair in pairs if unit[0].isdigit()]
+    return [value for value in values[:MAX_NUMBERS] if value]
 
 
-def phrase(questions: pl.DataFrame, links: pl.DataFrame, views: pl.DataFrame) -> Phrasings:
-    """Read each view, given as (question, start)."""
-    spans = links.drop_nulls("start").unique(["question", "start"], maintain_order=True)
-    spans = spans.group_by("question").agg(starts="start", ends="end")
-    readings = (
-        views.join(questions.select("question", "text"), on="question")
-        .join(spans, on="question", how="left")
-        .with_columns(pl.col("starts", "ends").fill_null([]))
-        .sort("question", "start")
-    )
+def _numbers(texts: list[str]) -> Columns:
+    rows = {
+        (question, value.exact): value.exact != value.shown
+        for question, text in enumerate(texts)
+        if _DIGIT.search(text)
+        for value in _values(text)
+    }
+    question, number = np.array(list(rows), float).reshape(-1, 2).T
+    return {"question": question.astype(np.int32), "number": number, "to_the_day": np.array(list(rows.values()), bool)}
+
+
+def phrase(texts: list[str], links: Columns, views: Columns) -> Phrasings:
+    """Read each view: a `question`, with the name at `start` as its topic."""
+    mentions = Groups(links["question"], links["start"]).first
+    mentions = mentions[links["start"][mentions] != NO_TOPIC]
+    starts, ends = (links[edge][mentions].tolist() for edge in ("start", "end"))
+    bounds = links["question"][mentions].searchsorted(np.arange(len(texts) + 1)).tolist()
     numbered: dict[tuple[tuple[str, int], ...], int] = {}
     seen: dict[tuple[object, ...], int] = {}
     phrasing = []
-    for text, starts, ends, topic in readings["text", "starts", "ends", "start"].iter_rows():
-        key = (text, topic, *starts, *ends)
+    for question, topic in zip(views["question"].tolist(), views["start"].tolist(), strict=True):
+        text, own = texts[question], slice(bounds[question], bounds[question + 1])
+        key = (text, topic, *starts[own], *ends[own])
         if key not in seen:
-            seen[key] = numbered.setdefault(_units(text, starts, ends, topic), len(numbered))
+            seen[key] = numbered.setdefault(_units(text, starts[own], ends[own], topic), len(numbered))
         phrasing.append(seen[key])
     words: dict[str, int] = {}
     columns = {
@@ -84,10 +86,4 @@ def phrase(questions: pl.DataFrame, links: pl.DataFrame, views: pl.DataFrame) ->
     rows = Rows(
         np.array([len(units) for units in numbered]), {name: np.array(column) for name, column in columns.items()}
     )
-    views = readings.select(
-        "question",
-        "start",
-        view=pl.int_range(pl.len(), dtype=pl.Int16).over("question"),
-        phrasing=pl.Series(phrasing, dtype=pl.Int32),
-    )
-    return Phrasings(views, _numbers(questions), list(words), rows)
+    return Phrasings(np.array(phrasing, np.int32), _numbers(texts), list(words), rows)

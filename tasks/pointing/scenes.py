@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hyperqa.tasks.arrays import Ints
 from hyperqa.tasks.names import FUNCTION_WORDS
 from hyperqa.tasks.pointing.offer import Offer
 from hyperqa.tasks.text import name_key
@@ -29,11 +30,18 @@ class Precedent(NamedTuple):
     labels: list[str]
 
 
+def in_scenes(offer: Offer) -> NDArray[np.bool_]:
+    """Which questions have loose links."""
+    return np.bincount(offer.links["question"][~offer.links["exact"]], minlength=len(offer.asked)) > 0
+
+
 def scene_questions(offer: Offer) -> pl.DataFrame:
-    """(question, image, text, answers, words, labels) of the questions that have loose links."""
-    concepts = offer.links.filter(source="concept")
-    labels = concepts.with_columns(labels=offer.knowledge.name_of(concepts["seed"])).group_by("question").agg("labels")
-    questions = offer.asked.questions.join(offer.links.filter(~col("exact")), on="question", how="semi")
+    """(question, image, text, answers, words, labels) of those questions."""
+    concepts = offer.asked.links.filter(source="concept")
+    labels = (
+        concepts.with_columns(labels=offer.knowledge.name_of(concepts["entity"])).group_by("question").agg("labels")
+    )
+    questions = offer.asked.questions.filter(in_scenes(offer))
     words = [
         [word for word in name_key(text).split() if word not in FUNCTION_WORDS] or [""] for text in questions["text"]
     ]
@@ -59,7 +67,7 @@ def _centred(vectors: NDArray, centre: NDArray) -> NDArray:
 class SceneMatcher:
     def __init__(self, offer: Offer, vectors: Vectors, known: list[Precedent]) -> None:
         self.knowledge, self.vectors, self.questions = offer.knowledge, vectors, scene_questions(offer)
-        self.known = [Precedent(*row) for row in known] if len(self.questions) else []
+        self.known = [Precedent(*row) for row in known]
 
     def _phrases(self, groups: list[list[str]]) -> NDArray:
         return self.vectors.embed([" ".join(group) for group in groups])
@@ -107,12 +115,10 @@ class SceneMatcher:
             result[found[here]] = np.stack([table[row[here] - start, column[here]] for table in tables], axis=1)
         return result
 
-    def add_matches(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Add the MATCHES columns to (question, entity) rows. They are null or zero outside scenes."""
-        keys = ["question", "entity"]
-        pairs = rows[keys].join(self.questions, on="question", how="semi").unique().sort(keys)
-        if pairs.is_empty():
-            return rows.with_columns(pl.lit(0.0).alias(name) for name in MATCHES)
+    def matches(self, question: Ints, entity: Ints) -> NDArray:
+        """The MATCHES of each entity with its question, which is about a scene."""
+        keys, rows = ["question", "entity"], pl.DataFrame({"question": question, "entity": entity})
+        pairs = rows.unique().sort(keys)
         questions = self.questions.join(pairs, on="question", how="semi", maintain_order="left")
         matrix = np.hstack([self._likeness(pairs, questions), self._precedent(pairs, questions)])
         overlaps = pl.concat(
@@ -120,4 +126,4 @@ class SceneMatcher:
         )
         pairs = pairs.hstack(pl.DataFrame(matrix, schema=[*LIKENESS, *PRECEDENT], orient="row"))
         pairs = pairs.join(overlaps.with_columns(col("shared") / 8), on=keys, how="left")
-        return rows.join(pairs, on=keys, how="left", maintain_order="left")
+        return rows.join(pairs, on=keys, how="left", maintain_order="left").select(MATCHES).fill_null(0).to_numpy()

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from helpers import make_source, rows, shared
 from hyperqa.flows import api
+from hyperqa.tasks.arrays import columns_of
 from hyperqa.tasks.graph import Graph
 from hyperqa.tasks.walks import count_routes, list_walks, open_routes, within_budget
 
@@ -42,7 +43,9 @@ def test_walks_equal_a_plain_reference(facts, seeds, hops, inverse):
     routes = within_budget(graph, count_routes(graph, np.array(list(seeds), np.int32), hops, inverse=inverse), 10**9)
     assert Counter(spelt(graph, list_walks(graph, routes))) == Counter(expected)
     assert routes["walk_count"].sum() == len(expected)
-    reach = open_routes(graph, routes)
+    opened = open_routes(graph, columns_of(routes), hops)
+    inner = {f"node{hop}": nodes for hop, nodes in enumerate(opened["inner"].T, 1)}
+    reach = routes[opened["route"]].with_columns(tail=opened["tail"], walks=opened["walks"], **inner)
     examples = list(spelt(graph, reach))
     assert set(examples) <= set(expected)
     ends = {(walk[0], walk[1::2], walk[-1]): count for walk, count in zip(examples, reach["walks"], strict=True)}
