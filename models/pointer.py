@@ -222,7 +222,7 @@ class Pointer(Network):
         )
 
     def _dropped(self, batch: Batch, early: float) -> Tensor:
-        """Hide whole operators at random, most often those that look at no value, and never a real walk."""
+        """Hide whole operators at random, most often the suspect candidates, and never a real walk."""
         family, owner = batch["candidate_family"], batch["candidate_owner"]
         if not early:
             return torch.zeros_like(family, dtype=torch.bool)

@@ -98,10 +98,19 @@ class Encoder:
             "high": np.where(np.isnan(high), len(thresholds) + 1, last).astype(np.int16),
         }
 
+    def _suspect(self, chunk: Chunk) -> np.ndarray:
+        """Candidates that are often right by luck: those that look at no value, a name in the question, and an object
+        of the scene that leads only back to itself.
+        """
+        rows, tails, links = chunk.candidates, chunk.tails, self.offer.links
+        onward = tails["candidate"][tails["entity"] != self.offer.reach.routes["seed"][tails["route"]]]
+        returns = rows["listed"] & (np.bincount(onward, minlength=len(rows["link"])) == 0)
+        itself = (links["named"][rows["link"]] & (rows["path"] == 0)) | (links["object"][rows["link"]] & returns)
+        return operator_in(rows, "linked", "prior") | (operator_in(rows, "walk") & itself)
+
     def _candidates(self, chunk: Chunk) -> Columns:
         rows, links = chunk.candidates, self.offer.links
         first_link, operator = links["question"].searchsorted(rows["question"]), rows["operator"].astype(np.int16)
-        named_itself = operator_in(rows, "walk") & (rows["path"] == 0) & links["named"][rows["link"]]
         return {
             "question": rows["question"],
             "view": self._view(rows["group"]),
@@ -112,7 +121,7 @@ class Encoder:
             + self.offer.groups["scope"][rows["group"]],
             "family": rows["operator"],
             "lifted": chunk.lifted(self._features.in_scene),
-            "suspect": operator_in(rows, "linked", "prior") | named_itself,
+            "suspect": self._suspect(chunk),
             "cue": (operator_in(rows, "member") * (1 + (rows["mask"] > 0))).astype(np.int8),
             "outcome": self._outcome(rows),
         }

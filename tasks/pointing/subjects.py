@@ -26,7 +26,7 @@ _LINK = {
     "named": col("source").is_in(NAMED) & col("start").is_not_null(),
     "pictured": col("source").is_in(PICTURED),
     "exact": col("source").is_in(NAMED + PICTURED),
-    "concept": col("source") == "concept",
+    **{source: col("source") == source for source in ("concept", "object")},
 }
 _GROUP = {
     "question": np.int32(),
