@@ -1,5 +1,6 @@
 """The alternatives that hyperqa is timed against, written as their users write them."""
 
+import ast
 import json
 import re
 from collections import defaultdict
@@ -170,23 +171,30 @@ class MetaLayerNetwork(nn.Module):
 
 
 def ten_times(source: Path, out: Path) -> Path:
-    """Ten copies of a KVQA folder as one, each copy with people and photos of its own."""
+    """Ten copies of a KVQA folder as one, each copy with people and photos of its own. They share their places."""
+    mapping, facts = "KGfacts/Qid-NamedEntityMapping.csv", "KGfacts/KGfacts-CloseWorld.csv"
+    pairs = (line.split("\t") for line in (source / mapping).read_text("utf-8").splitlines())
+    people = {entity: ast.literal_eval(name).decode() for entity, name in pairs}
+    names = {spelling for name in people.values() for spelling in (name, name.replace("'", ""))}
+    rows = [re.split(r",(?! )", line, maxsplit=2) for line in (source / facts).read_text("utf-8").splitlines()]
+    originals, records = json.loads((source / "dataset.json").read_text("utf-8")), {}
     (out / "KGfacts").mkdir(parents=True)
-
-    def copies(text: str) -> list[str]:
-        return [re.sub(r"\bQ(\d+)\b", rf"Q{copy}0\1", text) for copy in range(1, 11)]
-
-    facts, names = (source / "KGfacts" / name for name in ("KGfacts-CloseWorld.csv", "Qid-NamedEntityMapping.csv"))
-    (out / "KGfacts" / facts.name).write_text("".join(copies(facts.read_text("utf-8"))), "utf-8")
-    renamed = (
-        re.sub(r"""(['"])$""", rf" {copy}\1" if copy else r"\1", text, flags=re.M)
-        for copy, text in enumerate(copies(names.read_text("utf-8")))
-    )
-    (out / "KGfacts" / names.name).write_text("".join(renamed), "utf-8")
-    records = {
-        f"{copy}-{key}": record | {"imgPath": f"KVQAimgs/{copy}-{key}.jpg"}
-        for copy, text in enumerate(copies((source / "dataset.json").read_text("utf-8")))
-        for key, record in json.loads(text).items()
-    }
+    with (out / mapping).open("w", encoding="utf-8") as named, (out / facts).open("w", encoding="utf-8") as known:
+        for copy in range(10):
+            renamed = {name: f"{name} {copy}" for name in names}
+            named.writelines(f"{entity}x{copy}\t{renamed[name].encode()!r}\n" for entity, name in people.items())
+            ids = {head: f"{head}x{copy}" for head, _, _ in rows if re.fullmatch(r"Q\d+", head)}
+            known.writelines(f"{ids.get(head, head)},{name},{renamed.get(tail, tail)}\n" for head, name, tail in rows)
+            for key, record in originals.items():
+                cast = re.compile("|".join(map(re.escape, record["NamedEntities"])))
+                records[f"{copy}-{key}"] = record | {
+                    "imgPath": f"KVQAimgs/{copy}-{key}.jpg",
+                    "Qids": [f"{entity}x{copy}" for entity in record["Qids"]],
+                    "Answers": [renamed.get(answer, answer) for answer in record["Answers"]],
+                    **{
+                        field: [cast.sub(rf"\g<0> {copy}", text) for text in record[field]]
+                        for field in ("NamedEntities", "Questions", "ParaQuestions")
+                    },
+                }
     (out / "dataset.json").write_text(json.dumps(records), "utf-8")
     return out

@@ -51,7 +51,7 @@ def _build_arguments(add: Callable[..., Any]) -> None:
     add("--seeds", choices=get_args(options.Seeds), help="where walks start (default: linked)")
     add("--direction", choices=get_args(options.Direction), help="default: auto, which is both if the answers need it")
     add("--cluster", metavar="N|ADDRESS", help=_CLUSTER)
-    add("--max-walks", type=int, metavar="N", help=f"listed per seed (default: {options.DEFAULT_MAX_WALKS})")
+    add("--max-walks", type=int, metavar="N", help=f"listed per seed (default: up to {options.DEFAULT_MAX_WALKS})")
 
 
 def _train_arguments(add: Callable[..., Any]) -> None:

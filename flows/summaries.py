@@ -64,8 +64,8 @@ def build(built: Summary) -> str:
     ]
     if built["cut_seeds"]:
         lines.append(
-            f"{built['cut_seeds']:,} seeds are cut, so `hyperedges` lists {built['listed_walks']:,} walks. "
-            "`paths` and the default model still reach every one."
+            f"{built['cut_seeds']:,} seeds are cut at {built['max_walks']:,} walks, so `hyperedges` lists "
+            f"{built['listed_walks']:,}. `paths` and the default model still reach every one."
         )
     if built["linked"] is not None:
         lines.append(f"Questions with a link: {built['linked']:.1%}")

@@ -1,11 +1,12 @@
 """From questions to the entities that they are about. No answer is read here."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import polars as pl
 
 from hyperqa.tasks.knowledge import Knowledge
-from hyperqa.tasks.names import EXACT, FUNCTION_WORDS
+from hyperqa.tasks.names import EXACT, FUNCTION_WORDS, Names
 from hyperqa.tasks.text import as_words
 from hyperqa.warehouse.schemas import conform
 
@@ -15,27 +16,28 @@ PICTURED = ("photo", "face")  # and by which its photo shows a person
 
 PART_OF_LABEL = 0.5
 MAX_LABEL_WORDS = 6
-_MENTION = {"entity": pl.Int32, "start": pl.Int32, "end": pl.Int32, "score": pl.Float32}
+_MENTION = {"entity": pl.Int32, "start": pl.Int32, "end": pl.Int32, "score": pl.Float32, "source": pl.String}
 
 
-def _named_links(knowledge: Knowledge, questions: pl.DataFrame) -> pl.DataFrame:
-    """Entities that the source gives, and names in the text, unless the source has already said which one it names."""
-    names, rows, settled = knowledge.names, [], set()
-    for question, text, given in questions.filter(pl.col("entities").list.len() > 0)[
-        "question", "text", "entities"
-    ].iter_rows():
-        for entity in dict.fromkeys(entity for name in given for entity in names.resolve(name)):
-            span = names.locate(entity, text)
-            rows.append((question, entity, *(span or (None, None)), EXACT))
-            if span:
-                settled.add(question)
-    given = pl.DataFrame(rows, schema={"question": pl.Int32, **_MENTION}, orient="row")
-    unsettled = questions.filter(~pl.col("question").is_in(list(settled))).select("question", "text")
-    mentions = [(text, *mention) for text in unsettled["text"].unique().to_list() for mention in names.find(text)]
-    found = unsettled.join(pl.DataFrame(mentions, schema={"text": pl.String, **_MENTION}, orient="row"), on="text")
-    return pl.concat(
-        [given.with_columns(source=pl.lit("given")), found.drop("text").with_columns(source=pl.lit("question"))]
-    )
+def _given_links(names: Names, questions: pl.DataFrame) -> pl.DataFrame:
+    """Entities that the source gives, with their places in the text where it has them."""
+    rows = [
+        (question, entity, *(names.locate(entity, text) or (None, None)), EXACT, "given")
+        for question, text, given in questions["question", "text", "entities"].iter_rows()
+        for entity in dict.fromkeys(entity for name in given for entity in names.resolve(name))
+    ]
+    return pl.DataFrame(rows, schema={"question": pl.Int32, **_MENTION}, orient="row")
+
+
+def _named_links(names: Names, questions: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Given entities, and names in the text, unless the source has already said which one it names."""
+    if (giving := questions["entities"].list.len() > 0).any():
+        yield (given := _given_links(names, questions.filter(giving)))
+        questions = questions.join(given.drop_nulls("start"), on="question", how="anti")
+    texts = dict.fromkeys(questions["text"].to_list())
+    if mentions := [(text, *mention, "question") for text in texts for mention in names.find(text)]:
+        found = pl.DataFrame(mentions, schema={"text": pl.String, **_MENTION}, orient="row")
+        yield questions["question", "text"].join(found, on="text")
 
 
 def _concept_links(knowledge: Knowledge, questions: pl.DataFrame, objects: pl.DataFrame) -> list[pl.DataFrame]:
@@ -74,14 +76,14 @@ def link_questions(
     knowledge: Knowledge, questions: pl.DataFrame, places: pl.DataFrame, objects: pl.DataFrame
 ) -> pl.DataFrame:
     """Link each question's `text`, `entities` and `image`, given who stands where and what else the photos show."""
-    named = _named_links(knowledge, questions)
-    people = questions.select("question", "image").join(places, on="image").drop("image")
-    links = pl.concat(
-        [conform("links", part) for part in (named, people, *_concept_links(knowledge, questions, objects))]
-    )
-    links = links.filter(
-        (pl.col("source") != "similar") | ~pl.col("source").is_in(NAMED).any().over("question", "entity")
-    )
+    parts = list(_named_links(knowledge.names, questions))
+    if len(places):
+        parts.append(questions["question", "image"].join(places, on="image"))
+    links = pl.concat([conform("links"), *(conform("links", part) for part in parts)])
+    if len(objects) and (concepts := _concept_links(knowledge, questions, objects)):
+        shown, similar = (conform("links", part) for part in concepts)
+        named = links.filter(pl.col("source").is_in(NAMED))
+        links = pl.concat([links, shown, similar.join(named, on=["question", "entity"], how="anti")])
     return links.sort("question", "start", "position", "source", "entity", nulls_last=True).unique(
         ["question", "source", "entity"], keep="first", maintain_order=True
     )

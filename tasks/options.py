@@ -42,7 +42,7 @@ class BuildOptions:
     images: str | None = None
     seeds: Seeds = "linked"
     direction: Direction = "auto"
-    max_walks: int = DEFAULT_MAX_WALKS
+    max_walks: int | None = None
 
     def __post_init__(self) -> None:
         for option, choices in {
@@ -55,7 +55,7 @@ class BuildOptions:
             check_choice(option, getattr(self, option), choices)
         if self.hops is not None and not 1 <= self.hops <= 6:
             raise UserError("--hops must be between 1 and 6.")
-        if not 1 <= self.max_walks <= MOST_WALKS:
+        if self.max_walks is not None and not 1 <= self.max_walks <= MOST_WALKS:
             raise UserError(f"--max-walks must be between 1 and {MOST_WALKS:,}.")
         if self.face_threshold is not None and not 0 < self.face_threshold < 1:
             raise UserError("--face-threshold is a cosine similarity between 0 and 1.")

@@ -1,5 +1,8 @@
 """The stage graph of a build, written once for Prefect and for in-process runs."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import polars as pl
@@ -9,6 +12,7 @@ from hyperqa.tasks.graph import Graph
 from hyperqa.tasks.images import list_images
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.linking import WORDINGS, link_questions
+from hyperqa.tasks.options import DEFAULT_MAX_WALKS
 from hyperqa.tasks.readers.source import SCENE_TABLES
 from hyperqa.tasks.scenes import stages as scenes
 from hyperqa.tasks.stage import Build, Output, Stage
@@ -18,6 +22,7 @@ from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.store import digest
 
 WALKS_PER_FILE = 4_000_000
+MAX_LISTED_BY_DEFAULT = 100_000_000
 GRAPH = ("entities", "relations", "facts")
 SCENE_SOURCES = ("photos", "questions", *SCENE_TABLES)
 
@@ -31,6 +36,19 @@ def _source_content(build: Build, _: Knowledge) -> object:
     return [build.layout.label, contents, list(list_images(build.layout.gallery))]
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Readers make millions of small containers and no cycles. Searching them for cycles took a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collection()
 def _read(build: Build, _: Knowledge) -> Output:
     source = build.layout.read()
     source.refuse_if_mostly_bad()
@@ -73,20 +91,29 @@ def _list_shard(store: Warehouse, graph: Graph, shard: tuple[pl.DataFrame, pl.Da
     ].unique()
 
 
+def _default_budget(routes: pl.DataFrame) -> int:
+    """Walks per seed: fewer where so many seeds lie near hubs that their list would fill a disk."""
+    totals, budget = routes.group_by("seed").agg(pl.col("walk_count").sum())["walk_count"], DEFAULT_MAX_WALKS
+    while budget > 1 and totals.clip(upper_bound=budget).sum() > MAX_LISTED_BY_DEFAULT:
+        budget //= 2
+    return budget
+
+
 def _walk(build: Build, tables: Knowledge) -> Output:
     graph, store, questions = tables.graph, build.store, tables["questions"]
     links = tables["links"].filter(wording="original")
     direction = build.options.direction
     inverse = direction == "both" or (direction == "auto" and needs_inverse(tables, questions, links, build.hops))
     seeds = _seeds(build, tables).to_numpy()
-    routes = within_budget(graph, count_routes(graph, seeds, build.hops, inverse=inverse), build.options.max_walks)
+    routes = count_routes(graph, seeds, build.hops, inverse=inverse)
+    budget = build.options.max_walks or _default_budget(routes)
+    routes = within_budget(graph, routes, budget)
 
     wanted = links.select("question", seed="entity").join(
         tables.gold(questions).select("question", tail="entity"), on="question"
     )
-    parts = [
-        (shard, wanted.join(shard, on="seed", how="semi")) for shard in shards(routes, "seed", "listed", WALKS_PER_FILE)
-    ]
+    cut = shards(routes.filter(pl.col("listed") > 0), "seed", "listed", WALKS_PER_FILE)
+    parts = [(shard, wanted.join(shard, on="seed", how="semi")) for shard in cut]
     listed = list(build.map(partial(_list_shard, store, graph), parts))
     files, depths = (
         [file for file, _ in listed],
@@ -106,6 +133,7 @@ def _walk(build: Build, tables: Knowledge) -> Output:
         "routes": len(routes),
         "walks": int(routes["walk_count"].sum()),
         "listed_walks": int(routes["listed"].sum()),
+        "max_walks": budget,
         "cut_seeds": routes.filter(pl.col("listed") < pl.col("walk_count"))["seed"].n_unique(),
         "reachable": {str(hops): (nearest <= hops).sum() / labelled for hops in range(1, build.hops + 1) if labelled},
     }
@@ -139,5 +167,5 @@ STAGES = (
     Stage(
         "link", ("read", "people", "scenes"), (*GRAPH, "questions", "places", "scene_objects"), lambda *_: None, _link
     ),
-    Stage("walk", ("read", "people", "link"), (*GRAPH, "questions", "places", "links"), _walk_settings, _walk),
+    Stage("walk", ("read", "people", "link"), (*GRAPH, "questions", "places", "links"), _walk_settings, _walk, 2),
 )

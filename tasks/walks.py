@@ -7,10 +7,12 @@ and any one of them can be opened later.
 import numpy as np
 import polars as pl
 
-from hyperqa.tasks.arrays import Columns, Ints, columns_of, in_order, spread, take
+from hyperqa.tasks.arrays import Columns, Groups, Ints, columns_of, in_order, matches, paired, spread, stacked, take
 from hyperqa.tasks.graph import Graph
 from hyperqa.warehouse import UserError
 from hyperqa.warehouse.schemas import MAX_HOPS
+
+_ROUTE = {"seed": np.int32(), "path": np.int64(), "hops": np.int32(1), "inverse": np.False_, "walk_count": np.int64()}
 
 
 def check_hops(graph: Graph, hops: int) -> None:
@@ -28,47 +30,41 @@ def count_routes(graph: Graph, seeds: Ints, hops: int, *, inverse: bool) -> pl.D
     for _ in range(hops - 1):
         levels.append(graph.edges_from(np.unique(levels[-1]["next"]), inverse=inverse))
     # Counting from the far end lets all the walks through one hub share its totals.
-    onward = None
-    for level in reversed(levels):
-        edges = pl.LazyFrame(level).with_columns(pl.col("step").cast(pl.Int64), backwards=pl.col("step") % 2 == 0)
-        counts = edges.group_by("node", path="step").agg(
-            hops=pl.lit(1, pl.Int32), inverse=pl.col("backwards").first(), walk_count=pl.len().cast(pl.Int64)
-        )
-        if onward is not None:
-            longer = (
-                edges.join(onward, left_on="next", right_on="node")
-                .group_by("node", path=pl.col("step") + graph.base * pl.col("path"))
-                .agg(
-                    pl.col("hops").first() + 1,
-                    pl.col("inverse").first() | pl.col("backwards").first(),
-                    pl.col("walk_count").sum(),
-                )
-            )
-            counts = pl.concat([counts, longer])
-        onward = counts
-    assert onward is not None
-    return onward.rename({"node": "seed"}).collect()
+    onward = stacked([], _ROUTE)
+    for edges in reversed(levels):
+        first = Groups(paired(edges["node"], edges["step"]))
+        single = {"seed": edges["node"][first.first], "path": edges["step"][first.first], "walk_count": first.sizes}
+        single["inverse"] = single["path"] % 2 == 0
+        edge, row = matches(edges["next"], onward["seed"])
+        each = Groups(paired(first.of_row[edge], Groups(onward["path"]).of_row[row]))
+        start, rest = take(single, first.of_row[edge[each.first]]), take(onward, row[each.first])
+        longer = {
+            "seed": start["seed"],
+            "path": start["path"] + graph.base * rest["path"],
+            "hops": rest["hops"] + 1,
+            "inverse": start["inverse"] | rest["inverse"],
+            "walk_count": each.reduce(np.add, onward["walk_count"][row]),
+        }
+        onward = stacked([single, longer], _ROUTE)
+    return pl.DataFrame(onward)
 
 
 def within_budget(graph: Graph, routes: pl.DataFrame, budget: int) -> pl.DataFrame:
     """Add `listed`: how many of each route's walks fit its seed's budget. Forward routes go first, then small ones."""
-    planned = routes.lazy().with_columns(cost=pl.col("walk_count"))
-    sizes = routes.lazy().select("seed", prefix="path", before="walk_count")
+    rows = columns_of(routes)
+    paths, path = np.unique(rows["path"], return_inverse=True)
+    keys = paired(rows["seed"], path)
+    order = keys.argsort(kind="stable")
+    rows, keys, path = take(rows, order), keys[order], path[order]
     # A route costs as much as its largest prefix, so that nothing is listed behind a hub that was cut.
-    for length in range(1, int(routes["hops"].to_numpy().max(initial=0))):
-        planned = (
-            planned.with_columns(prefix=pl.col("path") % graph.base**length)
-            .join(sizes, on=["seed", "prefix"])
-            .with_columns(cost=pl.max_horizontal("cost", "before"))
-            .drop("prefix", "before")
-        )
-    spent = pl.col("walk_count").cum_sum().over("seed") - pl.col("walk_count")
-    return (
-        planned.sort("seed", "inverse", "cost", "hops", "path")
-        .with_columns(listed=(budget - spent).clip(0, pl.col("walk_count")))
-        .drop("cost")
-        .collect()
-    )
+    cost = rows["walk_count"]
+    for length in range(1, rows["hops"].max(initial=0)):
+        prefix = paired(rows["seed"], paths.searchsorted(paths % graph.base**length)[path])
+        cost = np.maximum(cost, rows["walk_count"][keys.searchsorted(prefix)])
+    rows = take(rows, np.lexsort((cost, paired(rows["seed"], rows["inverse"]))))
+    before = rows["walk_count"].cumsum() - rows["walk_count"]
+    spent = before - before[rows["seed"].searchsorted(rows["seed"])]
+    return pl.DataFrame(rows | {"listed": (budget - spent).clip(0, rows["walk_count"])})
 
 
 def _walk(graph: Graph, routes: Columns, length: int, *, merge: bool) -> tuple[Ints, list[Ints], Ints, Ints]:

@@ -99,12 +99,15 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
 
 # These outlive a rebuild; every other table is replaced by one.
 RUN_TABLES = ("runs", "epochs", "metrics", "predictions")
+_EMPTY = {table: pl.DataFrame(schema=schema) for table, schema in SCHEMAS.items()}
 
 
 def conform(table: str, frame: pl.DataFrame | None = None) -> pl.DataFrame:
     """Give a frame the table's columns and types. Missing columns are null; no frame gives an empty table."""
     schema = SCHEMAS[table]
     if frame is None or frame.is_empty():
-        return pl.DataFrame(schema=schema)
-    missing = [pl.lit(None, kind).alias(name) for name, kind in schema.items() if name not in frame.columns]
-    return frame.with_columns(missing).select(pl.col(name).cast(kind) for name, kind in schema.items())
+        return _EMPTY[table].clone()
+    present = set(frame.columns)
+    return frame.select(
+        pl.col(name).cast(kind) if name in present else pl.lit(None, kind).alias(name) for name, kind in schema.items()
+    )

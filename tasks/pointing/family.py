@@ -31,6 +31,7 @@ from hyperqa.warehouse.schemas import conform
 
 MAX_THRESHOLDS = 1024
 MAX_KNOWN_PATHS = 300
+_MEMBERS_FOR_CONCEPTS = 3  # detected labels leave answers in doubt, and only there does averaging pay for its time
 _WORTH_OPENING = 0.05
 _CHAINS = pa.large_list(pa.large_list(pa.large_string()))
 col = pl.col
@@ -91,6 +92,8 @@ class PointerFamily(Family):
         vocabulary = Vocabulary(
             hops, inverse, budget, steps, paths, *offer.thresholds(MAX_THRESHOLDS), wording, precedents(offer)
         )
+        if (train.links["source"] == "concept").any():
+            config = {"members": _MEMBERS_FOR_CONCEPTS} | config
         return cls(asdict(PointerConfig(**config)), asdict(vocabulary), vectors)
 
     @cached_property

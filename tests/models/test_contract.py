@@ -18,6 +18,7 @@ SMALL = {"width": 32, "batch_size": 16, "learning_rate": 3e-3, "half_precision":
 ELSEWHERE = {"motifs", "freq", "fpmc-san"}  # these need scenes, and test_scenes.py has them
 BLIND = {"mlp", "fpmc-mlp"}  # these see no facts
 VARIANTS = [(name, {}) for name in MODELS if name not in ELSEWHERE] + [
+    ("hyperqa", {"members": 2}),
     ("ht", {"head": "similarity"}),
     ("ht", {"question_unit": "word"}),
     ("ht", {"knowledge_unit": "word"}),

@@ -112,4 +112,4 @@ def test_the_kvqa_stand_in_is_learned_in_its_other_wording(tmp_path, warehouse):
 
 def test_fvqa_is_answered_from_detected_concepts(warehouse):
     api.build(shared("data/fvqa"), warehouse=warehouse)
-    assert api.train(warehouse=warehouse, epochs=2)["metrics"]["accuracy"] > 0.7
+    assert api.train(warehouse=warehouse, epochs=2, settings={"members": 1})["metrics"]["accuracy"] > 0.7

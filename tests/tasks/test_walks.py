@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from helpers import make_source, rows, shared
 from hyperqa.flows import api
+from hyperqa.tasks import stages
 from hyperqa.tasks.arrays import columns_of
 from hyperqa.tasks.graph import Graph
 from hyperqa.tasks.walks import count_routes, list_walks, open_routes, within_budget
@@ -105,3 +106,11 @@ def test_places_and_ngrams_are_hyperedges_too(tmp_path, warehouse):
         ("is on the",),
         ("on the left",),
     ]
+
+
+def test_the_default_budget_shrinks_to_keep_the_whole_list_small(tmp_path, warehouse, monkeypatch):
+    monkeypatch.setattr(stages, "MAX_LISTED_BY_DEFAULT", 1000)
+    source = make_source(tmp_path / "source", [(f"leaf{n}", "in", "hub") for n in range(40)])
+    summary = api.build(source, warehouse=warehouse, direction="both")
+    assert (summary["max_walks"], summary["listed_walks"], summary["cut_seeds"]) == (19, 41 * 19, 41)
+    assert api.build(source, warehouse=warehouse, direction="both", max_walks=50)["listed_walks"] == 41 * 50
