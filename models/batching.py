@@ -54,7 +54,9 @@ class Examples(ABC):
 def as_tensor(array: NDArray, device: torch.device) -> Tensor:
     if array.dtype.kind in "iu":
         array = array.astype(np.int64, copy=False)
-    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device, non_blocking=True)
+    tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
+    # Only a copy from pinned memory lets the host run ahead of the GPU.
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 class Loader:

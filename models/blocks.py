@@ -44,6 +44,8 @@ class Dropout(nn.Module):
 
     def kept(self, x: Tensor) -> Tensor:
         """Ones and zeros as bytes, in the shape of x."""
+        if not x.is_cpu or torch.compiler.is_compiling():
+            return (torch.rand_like(x, dtype=torch.float32) * 256 >= self.dropped).to(torch.uint8)
         draws = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device).random_(-(2**63), None)
         return (
             draws.view(torch.uint8)[: x.numel()]

@@ -5,6 +5,7 @@ Shapes: B questions, N hyperedges (or words), K nodes in each, A answers, W the 
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -44,12 +45,22 @@ class HypergraphShape:
     answers: int
 
 
+def _as_graph(rows: Arrays) -> Arrays:
+    """Hyperedges as an ordinary graph per question: each node's vector row and question, and the edges' two ends."""
+    edges, known = rows["edges"], len(rows["nodes"])
+    filled, nodes = rows["nodes"][edges] > 0, np.zeros_like(edges)
+    filled[:, 0] = True
+    keys, nodes[filled] = np.unique((rows["owner"][:, None] * known + edges)[filled], return_inverse=True)
+    start, end = np.divmod(np.unique((nodes[:, :-1] * len(keys) + nodes[:, 1:])[filled[:, 1:]]), len(keys))
+    return {"graph_row": keys % known, "graph_owner": keys // known, "graph_start": start, "graph_end": end}
+
+
 class HypergraphExamples(Examples):
     """Both sides as rows of node numbers; node 0 is blank. Every example has at least one row a side."""
 
-    def __init__(self, question: Rows, knowledge: Rows, answers: Rows, shared: Arrays) -> None:
+    def __init__(self, question: Rows, knowledge: Rows, answers: Rows, shared: Arrays, *, as_graphs: bool) -> None:
         self.sides, self.answers, self.shared = dict(zip(SIDES, (question, knowledge), strict=True)), answers, shared
-        self.sizes = knowledge.counts
+        self.sizes, self.as_graphs = knowledge.counts, as_graphs
 
     def collate(self, examples: NDArray) -> Arrays:
         answers, _ = self.answers.take(examples)
@@ -58,6 +69,7 @@ class HypergraphExamples(Examples):
             rows, _ = table.take(examples)
             rows["slots"], rows["mask"] = packed(rows["owner"], table.counts[examples])
             rows["nodes"], rows["edges"] = distinct(rows["nodes"])
+            rows |= _as_graph(rows) if self.as_graphs else {}
             arrays |= {f"{side}_{name}": array for name, array in rows.items()}
         return arrays
 

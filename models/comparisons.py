@@ -6,18 +6,16 @@ from torch import Tensor, nn
 from hyperqa.models.batching import Batch
 from hyperqa.models.blocks import Dropout
 from hyperqa.models.classifier import SIDES, Classifier, HypergraphConfig, HypergraphShape, grid_of
-from hyperqa.models.segments import NEVER, segment_sum
+from hyperqa.models.segments import NEVER, segment_sizes, segment_sum
 
 
 def _plain_graph(batch: Batch, side: str) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Hyperedges as an ordinary graph per question: each node's vector row and question, and the edges' two ends."""
-    edges, known = batch[f"{side}_edges"], len(batch[f"{side}_nodes"])
-    filled = batch[f"{side}_nodes"][edges] > 0
-    filled[:, 0] = True
-    keys, numbers = (batch[f"{side}_owner"][:, None] * known + edges)[filled].unique(return_inverse=True)
-    nodes = torch.zeros_like(edges).masked_scatter(filled, numbers)
-    pairs = (nodes[:, :-1] * len(keys) + nodes[:, 1:])[filled[:, 1:]].unique()
-    return keys % known, keys // known, pairs // len(keys), pairs % len(keys)
+    return (
+        batch[f"{side}_graph_row"],
+        batch[f"{side}_graph_owner"],
+        batch[f"{side}_graph_start"],
+        batch[f"{side}_graph_end"],
+    )
 
 
 class Gcn(Classifier):
@@ -33,7 +31,7 @@ class Gcn(Classifier):
         for side in SIDES:
             rows, owner, start, end = _plain_graph(batch, side)
             source, target = torch.cat([start, end]), torch.cat([end, start])
-            scale = (torch.bincount(target, minlength=len(rows)) + 1).rsqrt()[:, None]
+            scale = (segment_sizes(target, len(rows)) + 1).rsqrt()[:, None]
             x = self.input_dropout(self.vectors(batch, batch[f"{side}_nodes"])).index_select(0, rows)
             for layer in (self.first[side], self.second[side]):
                 x = layer(x) * scale

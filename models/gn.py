@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from hyperqa.models.batching import Batch
 from hyperqa.models.blocks import Dropout
 from hyperqa.models.graph_batches import GraphConfig, choice_output
-from hyperqa.models.segments import segment_max, segment_mean, segment_sum
+from hyperqa.models.segments import segment_max, segment_mean, segment_sizes, segment_sum
 from hyperqa.models.training import Network
 
 Part = Tensor | tuple[Tensor, Tensor]  # rows, or a table and the row of it that each takes
@@ -34,8 +34,9 @@ class Update(nn.Module):
         sums: dict[tuple[int, bool], tuple[Tensor, Tensor | None]] = {}
         for layer, part in zip(self.first, parts, strict=True):
             table, rows = part if isinstance(part, tuple) else (part, None)
-            if self.config.published and not table.requires_grad and table.shape[1] == 1 and len(table) > 256:
-                # Inputs are word vectors, and a batch repeats a few names many times.
+            plain = table.is_cpu and not table.requires_grad and table.shape[1] == 1
+            if self.config.published and plain and len(table) > 256:
+                # Inputs are word vectors, and a batch repeats a few names many times. A GPU would wait for the count.
                 table, same = table.unique(dim=0, return_inverse=True)
                 rows = same if rows is None else same[rows]
             key, projected = (id(rows), table.shape[1] > 1), layer(table)
@@ -92,7 +93,7 @@ class GraphBlock(nn.Module):
         if last and self.config.published:  # only the mean of v' is needed, and a mean commutes with the last layer
             all_nodes = (
                 self.node.finish(segment_mean(hidden, node_owner, graphs))
-                * (torch.bincount(node_owner, minlength=graphs) > 0)[:, None, None]
+                * (segment_sizes(node_owner, graphs) > 0)[:, None, None]
             )
         else:
             v = self.node.finish(hidden)

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from hyperqa.models.batching import Batch
 from hyperqa.models.blocks import Block, Dropout, Grid
 from hyperqa.models.pointer_inputs import MARKS, POSITIONS, TAG_VALUES, PointerShape
-from hyperqa.models.segments import NEVER, log_or_never, pick, segment_logsumexp, segment_sum
+from hyperqa.models.segments import NEVER, log_or_never, pick, segment_logsumexp, segment_sizes, segment_sum
 from hyperqa.models.training import Network
 
 ROLES = 2  # an operator takes up to two paths and two links
@@ -74,7 +74,8 @@ class Pointer(Network):
     def __init__(self, config: PointerConfig, shape: PointerShape, threshold_counts: list[int]) -> None:
         super().__init__()
         self.config, self.shape, width, small = config, shape, config.width, 32
-        self.progress = 1.0
+        self.progress: Tensor  # not a float, which would have a compiled step traced anew
+        self.register_buffer("progress", torch.ones(()), persistent=False)
         self.hop_tokens = shape.hops * (shape.hops + 1) // 2  # one per hop of each length of path
 
         self.word_in, self.trigram = nn.Linear(shape.dimension, width), nn.Linear(3 * width, width)
@@ -117,7 +118,7 @@ class Pointer(Network):
         self.outcome = Tags(shape.outcome_tags, shape.outputs, 0.0)
 
     def set_progress(self, progress: float) -> None:
-        self.progress = progress
+        self.progress.fill_(progress)
 
     def parameter_groups(self, rate: float) -> list[dict[str, object]]:
         features = (self.tail_in, self.link_in, self.link_mix, self.outcome)
@@ -221,10 +222,10 @@ class Pointer(Network):
             + between.clamp(min=1e-12).log().float()
         )
 
-    def _dropped(self, batch: Batch, early: float) -> Tensor:
+    def _dropped(self, batch: Batch, early: Tensor) -> Tensor:
         """Hide whole operators at random, most often the suspect candidates, and never a real walk."""
         family, owner = batch["candidate_family"], batch["candidate_owner"]
-        if not early:
+        if not self.training:
             return torch.zeros_like(family, dtype=torch.bool)
         luck = torch.rand(len(batch["questions"]), self.shape.families, device=owner.device)[owner, family]
         return luck < self.config.operator_dropout * early * torch.where(batch["candidate_suspect"], 4, family > 0)
@@ -256,12 +257,12 @@ class Pointer(Network):
         within = tails - total.index_select(0, inside)
         members = members + within.detach()
         # A listed set gains from its best entities. A hub's set cannot: it is opened only once it looks right.
-        sizes = segment_sum(torch.ones_like(tails), inside, len(owner))
+        sizes = segment_sizes(inside, len(owner))
         scores = self._candidates(batch, summary, paths) + torch.where(
             batch["candidate_lifted"], total - sizes.clamp(min=1).log(), 0
         )
-        early = max(0.0, 1 - 2 * self.progress)
-        hidden = self._dropped(batch, early * self.training)
+        early = (1 - 2 * self.progress).clamp(min=0)
+        hidden = self._dropped(batch, early)
         scores = scores - 30 * hidden
         scores = scores - segment_logsumexp(scores, owner, questions).index_select(0, owner)  # [C]
 
@@ -278,7 +279,7 @@ class Pointer(Network):
             "regret": self._regret(batch, paths[:, 0]),
         }
 
-    def _judged(self, batch: Batch, scored: _Scores, early: float) -> Batch:
+    def _judged(self, batch: Batch, scored: _Scores, early: Tensor) -> Batch:
         """The loss and hit of questions whose answers are known."""
         scores, within, members, sizes, wordings, hidden = scored
         owner, inside, questions = batch["candidate_owner"], batch["tail_candidate"], len(batch["questions"])

@@ -10,6 +10,11 @@ def segment_sum(values: Tensor, segment: Tensor, count: int) -> Tensor:
     return values.new_zeros(count, *values.shape[1:]).index_add(0, segment, values)
 
 
+def segment_sizes(segment: Tensor, count: int) -> Tensor:
+    """Unlike `bincount`, this does not wait for a GPU."""
+    return segment_sum(torch.ones_like(segment), segment, count)
+
+
 def segment_logsumexp(values: Tensor, segment: Tensor, count: int) -> Tensor:
     """An empty segment gives about NEVER."""
     peak = values.new_full((count,), NEVER).scatter_reduce(0, segment, values.detach(), "amax")
@@ -27,13 +32,13 @@ def log_or_never(probability: Tensor) -> Tensor:
 
 
 def segment_mean(values: Tensor, segment: Tensor, count: int) -> Tensor:
-    sizes = segment_sum(torch.ones(len(segment), device=values.device), segment, count).clamp(min=1)
+    sizes = segment_sizes(segment, count).clamp(min=1)
     return segment_sum(values, segment, count) / sizes.view(-1, *[1] * (values.dim() - 1)).to(values.dtype)
 
 
 def segment_max(values: Tensor, segment: Tensor, count: int) -> Tensor:
     """An empty segment gives zero. `embedding_bag` is many times faster at this than `scatter_reduce`."""
-    sizes = torch.bincount(segment, minlength=count)
+    sizes = segment_sizes(segment, count)
     peaks = torch.nn.functional.embedding_bag(
         segment.argsort(stable=True), values.flatten(1), sizes.cumsum(0) - sizes, mode="max"
     )

@@ -25,6 +25,7 @@ class Schedule:
     shape: str = "one-cycle"  # or "constant", or "plateau": a tenth of the rate whenever validation falls
     pool: int = 8  # batches that are sorted by size together
     half_precision: bool = False  # bfloat16, where the processor has it
+    compiled: bool = False  # through `torch.compile`, whose minutes of start-up only a long run on a GPU wins back
 
 
 class Epoch(NamedTuple):
@@ -111,6 +112,7 @@ def fit(
     groups = network.parameter_groups(schedule.learning_rate)
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=True)
     rates = [group["lr"] for group in optimizer.param_groups]
+    forward = torch.compile(network, dynamic=True) if schedule.compiled else network
     history: list[Epoch] = []
     step, steps, started = 0, schedule.epochs * len(loader), time.perf_counter()
     best, best_state = -math.inf, None
@@ -122,7 +124,7 @@ def fit(
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * (_one_cycle(step / steps) if schedule.shape == "one-cycle" else 1)
             with precision(device, schedule.half_precision):
-                loss = network(batch)["loss"].sum()
+                loss = forward(batch)["loss"].sum()
             optimizer.zero_grad()
             (loss / schedule.batch_size).backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)

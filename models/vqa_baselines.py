@@ -37,7 +37,10 @@ class Fpmc(Network):
 
     def _attend(self, batch: Batch, vectors: Tensor) -> Tensor:
         states, last = self.reader(vectors[batch["word_text"]])[0], batch["word_mask"].sum(1) - 1
-        query, maps = states[torch.arange(len(states)), last], batch["maps"]  # [B, D], [B, side, side, C]
+        query, maps = (
+            states[torch.arange(len(states), device=last.device), last],
+            batch["maps"],
+        )  # [B, D], [B, side, side, C]
         axis = torch.linspace(-2, 2, maps.shape[1], device=maps.device)
         places = torch.cartesian_prod(axis, axis).expand(len(maps), -1, -1)
         cells = self.cell_in(torch.cat([maps.flatten(1, 2), places], -1)).tanh()  # [B, G, D]

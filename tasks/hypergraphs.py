@@ -185,7 +185,8 @@ class HypergraphFamily(Family):
             "node_tuning": np.array([self._tuned.get(text, 0) for text in texts.to_list()]),
             "answer_nodes": offered.cast(coding).to_physical().to_numpy(),
         }
-        return HypergraphExamples(question, facts, rows_of(gold, len(asked), answer=gold["answer"].to_numpy()), shared)
+        right = rows_of(gold, len(asked), answer=gold["answer"].to_numpy())
+        return HypergraphExamples(question, facts, right, shared, as_graphs=self.config["network"] in ("gcn", "ggnn"))
 
     def examples(self, knowledge: Knowledge, asked: Asked, *, training: bool) -> Examples:
         return self._encode(

@@ -1,6 +1,7 @@
 """What every question-answering model must do."""
 
 import random
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,10 +10,15 @@ import torch
 
 from helpers import make_source, write_csv
 from hyperqa.flows import api
+from hyperqa.models.batching import Loader
 from hyperqa.models.blocks import Dropout
-from hyperqa.tasks.catalog import MODELS
+from hyperqa.models.training import Schedule, fit
+from hyperqa.tasks.catalog import MODELS, settings_for
+from hyperqa.tasks.runs import open_knowledge
 from hyperqa.tasks.scoring import ranked_answers
 from hyperqa.tasks.splits import labelled_questions
+from hyperqa.tasks.vectors import default_vectors
+from hyperqa.warehouse import Warehouse
 
 SMALL = {"width": 32, "batch_size": 16, "learning_rate": 3e-3, "half_precision": False}
 ELSEWHERE = {"motifs", "freq", "fpmc-san"}  # these need scenes, and test_scenes.py has them
@@ -63,6 +69,39 @@ def test_it_learns_ignores_padding_and_survives_saving(world, model, settings):
     alone = ranked_answers(loaded.checkpoint, loaded.knowledge, asked.filter(pl.col("question") == 0))  # the shortest
     assert alone["answer"][0] == together["answer"][0]
     np.testing.assert_allclose(alone["probability"][:2], together["probability"][:2], atol=1e-4)
+
+
+def untrained(world, model, settings):
+    store = Warehouse(world)
+    knowledge = open_knowledge(store, store.manifest())
+    asked = labelled_questions(knowledge, "grouped", 0, "original").filter(pl.col("question") < 100)
+    config = settings_for(model, None, "", 1, {"width": 32} | settings)["config"]
+    family = MODELS[model].family.learn(config, knowledge, asked, 1, default_vectors())
+    return family.network(), family.examples(knowledge, asked, training=True)
+
+
+@pytest.mark.parametrize(("model", "settings"), VARIANTS, ids=lambda value: str(value))
+def test_a_step_stays_on_its_device_and_never_waits_for_a_value(world, model, settings):
+    """Tensors on the meta device have no values, so reading one fails, as does mixing in a tensor of the host."""
+    (network, examples), device = untrained(world, model, settings), torch.device("meta")
+    network.to(device).set_progress(0.1)
+    _, batch = next(Loader(examples, 16, device).batches())
+    network(batch)["loss"].sum().backward()
+    assert any(parameter.grad is not None and parameter.grad.is_meta for parameter in network.parameters())
+
+
+@pytest.mark.parametrize("model", ["hyperqa", "ht"])
+def test_a_compiled_step_is_one_graph_for_all_batches(world, model, monkeypatch):
+    graphs = []
+
+    def keep(graph, _):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=keep, fullgraph=True))
+    network, examples = untrained(world, model, {"self_blocks": 1, "guided_blocks": 1})
+    history = fit(network, examples, None, Schedule(4, 10, 3e-3, compiled=True), 0)
+    assert 0 < len(graphs) <= 4 and history[-1].loss < history[0].loss
 
 
 def test_dropout_keeps_its_rate_and_its_mean():
