@@ -14,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import baselines
@@ -288,12 +288,11 @@ class Bench:
         yield "Build the KVQA stand-in", f"{first:.1f} s, {peak:.2f} GB", "", None
         yield "Build it again, unchanged", f"{again:.2f} s", "", None
         api.train(warehouse=where[1], epochs=1)
-        ((seed, name),) = (
-            row.values()
-            for row in api.sql(
-                "SELECT entity, name FROM links WHERE position = 1 ORDER BY 1 LIMIT 1", warehouse=where[1]
-            )
+        people = api.sql(
+            "SELECT DISTINCT entity, name FROM links WHERE position = 1 ORDER BY md5(entity) LIMIT 101",
+            warehouse=where[1],
         )
+        seed, name = people[0].values()
         question = "In which country was the person in the image born?"
         for work, arguments in {
             "`hyperqa --help`": ("--help",),
@@ -304,12 +303,8 @@ class Bench:
         }.items():
             yield work, f"{statistics.median(command(*arguments)[0] for _ in range(3)):.2f} s", "", None
         model = api.load(warehouse=where[1])
-        yield (
-            "`ask`, model loaded",
-            f"{1000 * seconds(lambda: model.ask(question, entities=[name]), 41):.0f} ms",
-            "",
-            None,
-        )
+        took = statistics.median(seconds(partial(model.ask, question, entities=[one["name"]])) for one in people)
+        yield "`ask`, model loaded, median of 101 people", f"{1000 * took:.0f} ms", "", None
         larger, peak = command(
             "build", baselines.ten_times(source, self.scratch / "larger"), "--warehouse", self.scratch / "larger-built"
         )
