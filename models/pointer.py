@@ -37,6 +37,7 @@ class PointerConfig:
     dropout: float = 0.1
     name_dropout: float = 0.3  # hides the names that are not the topic
     step_dropout: float = 0.3  # hides what was learned of each relation, leaving its name, as for an unseen one
+    absent_paths: float = 0.15  # in the loss, of the paths that other questions offer and this one's entities lack
     # These fade out during training. They keep a half-right explanation from hiding the right one.
     operator_dropout: float = 0.3
     exploration: float = 0.3
@@ -50,6 +51,7 @@ class _Scores(NamedTuple):
     sizes: Tensor  # [C]
     wordings: Tensor
     hidden: Tensor  # [C]
+    paths: Tensor  # [U, P]
 
 
 class Tags(nn.Module):
@@ -268,7 +270,7 @@ class Pointer(Network):
 
         wordings = self._wordings(batch, summary)
         if "gold_word" in batch:
-            return self._judged(batch, _Scores(scores, within, members, sizes, wordings, hidden), early)
+            return self._judged(batch, _Scores(scores, within, members, sizes, wordings, hidden, paths[:, 0]), early)
         return {
             "candidates": scores.clamp(min=-60).exp(),
             "members": torch.where(batch["candidate_lifted"][inside], within.exp(), members.sigmoid()),
@@ -281,7 +283,7 @@ class Pointer(Network):
 
     def _judged(self, batch: Batch, scored: _Scores, early: Tensor) -> Batch:
         """The loss and hit of questions whose answers are known."""
-        scores, within, members, sizes, wordings, hidden = scored
+        scores, within, members, sizes, wordings, hidden, paths = scored
         owner, inside, questions = batch["candidate_owner"], batch["tail_candidate"], len(batch["questions"])
         wording = batch["candidate_wording"]
         padded = F.pad(wordings, (0, 1))  # the extra column stands for an answer that has no such wording
@@ -306,6 +308,9 @@ class Pointer(Network):
         doubt = doubt * segment_sum(posterior * (sizes == 0), owner, questions)
         loss = membership - likelihood - self.config.exploration * early * doubt
         if self.training:
+            # An entity with one path teaches nothing by itself, so the right path must also beat those that it lacks.
+            among_all = pick(paths.log_softmax(-1), batch["candidate_reading"], batch["candidate_path"])
+            loss = loss - self.config.absent_paths * segment_sum(posterior * among_all, owner, questions)
             loss = loss + self.config.operator_floor * (1 - self.progress) ** 2 * self._neglect(batch, scores, hidden)
         brier = (1 - segment_sum(chances * right, owner, questions).detach()) ** 2  # no reward for bluffing
         return {"loss": loss * (likelihood > NEVER / 2), "hit": 1 - brier}
