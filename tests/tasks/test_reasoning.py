@@ -101,6 +101,16 @@ def test_an_answer_behind_a_hub_is_found_with_its_whole_chain(tmp_path):
     )
 
 
+def test_wordings_are_learned_from_entities_that_have_one_path_each(tmp_path):
+    wordings = ["Who coaches", "Where is the home of", "What does the crest show for", "Name the sponsor of"]
+    facts = [(f"Club{n}", f"p{n % 4}", f"Thing{n}") for n in range(400)]
+    facts += [("Newcomer", f"p{kind}", f"Novelty{kind}") for kind in range(4)]
+    learn(tmp_path, facts, [(f"{wordings[n % 4]} Club{n}?", f"Thing{n}") for n in range(400)], hops=1)
+    model = api.load(warehouse=tmp_path / "w")
+    answers = [model.ask(f"{wording} Newcomer?")["answers"][0]["answer"] for wording in wordings]
+    assert answers == [f"Novelty{kind}" for kind in range(4)]
+
+
 def test_the_kvqa_stand_in_is_learned_in_its_other_wording(tmp_path, warehouse):
     api.build(stand_in("make_kvqa", tmp_path / "kvqa", "--images", 800), warehouse=warehouse)
     result = api.train(warehouse=warehouse, wording="paraphrased")
