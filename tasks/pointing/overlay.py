@@ -67,7 +67,8 @@ class SceneKnowledge(Knowledge):
 
 def with_scenes(knowledge: Knowledge, asked: Asked) -> tuple[Knowledge, Asked]:
     """Add the graphs of these questions' photos, and link each question to its photo's objects."""
-    relations = knowledge["scene_relations"].join(asked.questions, on="image", how="semi")
+    if len(relations := knowledge["scene_relations"]):
+        relations = relations.join(asked.questions, on="image", how="semi")
     if relations.is_empty():
         return knowledge, asked
     joined = SceneKnowledge(knowledge, knowledge["scene_objects"].join(relations, on="image", how="semi"), relations)
