@@ -35,6 +35,7 @@ from hyperqa.tasks.graph import Graph
 from hyperqa.tasks.knowledge import Knowledge
 from hyperqa.tasks.runs import open_knowledge
 from hyperqa.tasks.splits import labelled_questions
+from hyperqa.tasks.stages import WALKS_PER_FILE
 from hyperqa.tasks.vectors import default_vectors
 from hyperqa.tasks.walks import count_routes, list_walks, shards, within_budget
 from hyperqa.warehouse import Warehouse
@@ -187,15 +188,15 @@ class Bench:
             graph = Graph(facts, knowledge.graph.relations, len(knowledge["entities"]))
             routes = within_budget(graph, count_routes(graph, seeds, 2, inverse=True), 10**9)
             counts.append(routes["listed"].sum())
-            for shard in shards(routes, "seed", "listed", 4_000_000):
+            for shard in shards(routes, "seed", "listed", WALKS_PER_FILE):
                 knowledge.store.write("walks", list_walks(graph, shard))
 
-        ours, edges = seconds(walk, 3), pa.table(list(edges.values()), names=["head", "step", "tail"])
+        ours, edges = seconds(walk, 5), pa.table(list(edges.values()), names=["head", "step", "tail"])
         for name, work in (
             ("DuckDB's recursive query", baselines.walks_by_recursive_query),
             ("Python dicts", baselines.walks_by_dicts),
         ):
-            theirs = seconds(lambda work=work: counts.append(work(edges, seeds.tolist(), out)))
+            theirs = seconds(lambda work=work: counts.append(work(edges, seeds.tolist(), out)), 5)
             assert len(set(counts)) == 1
             yield (
                 f"MetaQA's {counts[0]:,} two-hop walks to Parquet",
