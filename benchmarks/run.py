@@ -170,7 +170,7 @@ class Bench:
             ours, theirs = spent + reached.value, BASELINE_EPOCHS * len(train) / rate
             yield (
                 "Default model to 96.4% validation accuracy, PQ-2H",
-                f"{ours:.1f} s, {epochs} epochs",
+                f"{ours:.1f} s, epoch {epochs}",
                 f"{theirs:.0f} s: 26 epochs at {rate:.0f} questions/s",
                 theirs / ours,
             )
