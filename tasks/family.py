@@ -15,7 +15,7 @@ from hyperqa.tasks.arrays import Ints
 from hyperqa.tasks.knowledge import Knowledge, keyed
 from hyperqa.tasks.vectors import Vectors
 
-# What `Family.answer` returns: any number of rows per question, best first.
+# What `Family.answer` returns: in order of question, any number of rows for each, best first.
 ANSWERS: dict[str, Any] = {
     "question": pl.Int32,
     "answer": pl.String,

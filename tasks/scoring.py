@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from hyperqa.tasks.arrays import places
@@ -38,11 +37,10 @@ def ranked_answers(checkpoint: Checkpoint, knowledge: Knowledge, asked: Asked) -
         answers = family.answer(checkpoint.network, knowledge, part)
         parts.append(answers.with_columns(question=chosen.gather(answers["question"])))
     answers = pl.concat(parts)
-    question, rank = answers["question"].to_numpy(), np.empty(len(answers), np.int64)
-    order = question.argsort(kind="stable")
-    rank[order] = places(question[order])  # a Polars window would add a millisecond to every `ask`
-    probability = calibrated(answers["probability"].to_numpy(), checkpoint.calibration)
-    return answers.hstack([pl.Series("rank", rank)]).with_columns(probability=probability)
+    return answers.with_columns(
+        probability=calibrated(answers["probability"].to_numpy(), checkpoint.calibration),
+        rank=places(answers["question"].to_numpy()),  # a Polars window would add a millisecond to every `ask`
+    )
 
 
 def marked(knowledge: Knowledge, asked: Asked, answers: pl.DataFrame) -> pl.DataFrame:
