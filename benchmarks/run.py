@@ -30,14 +30,14 @@ from hyperqa.models.classifier import HypergraphConfig
 from hyperqa.models.gn import GraphNetwork
 from hyperqa.models.graph_batches import GraphConfig
 from hyperqa.models.training import best_device, fit, infer, precision
-from hyperqa.tasks.catalog import model_named, settings_for
-from hyperqa.tasks.graph import Graph
-from hyperqa.tasks.knowledge import Knowledge
-from hyperqa.tasks.runs import open_knowledge
-from hyperqa.tasks.splits import labelled_questions
-from hyperqa.tasks.stages import WALKS_PER_FILE
-from hyperqa.tasks.vectors import default_vectors
-from hyperqa.tasks.walks import count_routes, list_walks, shards, within_budget
+from hyperqa.tasks.answerers.catalog import model_named, settings_for
+from hyperqa.tasks.building.pipeline import WALKS_PER_FILE
+from hyperqa.tasks.experiments.runs import open_knowledge
+from hyperqa.tasks.experiments.splits import labelled_questions
+from hyperqa.tasks.graph.edges import Graph
+from hyperqa.tasks.graph.knowledge import Knowledge
+from hyperqa.tasks.graph.walks import count_routes, list_walks, shards, within_budget
+from hyperqa.tasks.language.vectors import default_vectors
 from hyperqa.warehouse import Warehouse
 
 Row = tuple[str, str, str, float | None]  # work, ours, the alternative, how many times faster
@@ -210,7 +210,7 @@ class Bench:
         from insightface.app import FaceAnalysis
         from PIL import Image
 
-        from hyperqa.tasks.faces.detection import FaceReader, embeddings
+        from hyperqa.tasks.vision.faces.detection import FaceReader, embeddings
 
         folder, rng, groups = self.shared / "data/faces", np.random.default_rng(0), []
         labels = dict(pl.read_csv(folder / "labels.csv")["image", "entity"].iter_rows())

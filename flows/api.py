@@ -27,7 +27,7 @@ from hyperqa.tasks.options import (
 from hyperqa.warehouse import UserError, Warehouse
 
 if TYPE_CHECKING:
-    from hyperqa.tasks.answering import Answerer
+    from hyperqa.tasks.asking.answering import Answerer
 
 __all__ = [
     "UserError",
@@ -116,7 +116,7 @@ def train(
 
 def evaluate(*, run: PathLike | None = None, warehouse: PathLike | None = None) -> Summary:
     """Score a run on the test part of the current tables."""
-    from hyperqa.tasks.runs import evaluate_run
+    from hyperqa.tasks.experiments.runs import evaluate_run
 
     return evaluate_run(Warehouse(warehouse), str(run) if run else None)
 
@@ -164,7 +164,7 @@ def report(
 
 def load(*, run: PathLike | None = None, warehouse: PathLike | None = None) -> Answerer:
     """Load a model once, to `ask` it many questions."""
-    from hyperqa.tasks.answering import Answerer
+    from hyperqa.tasks.asking.answering import Answerer
 
     return Answerer(Warehouse(warehouse), str(run) if run else None)
 

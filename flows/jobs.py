@@ -48,8 +48,8 @@ def build(run: Runner, store: Warehouse, options: BuildOptions, cluster: str | i
 
 
 def _build(run: Runner, store: Warehouse, options: BuildOptions, mapper: Any) -> Summary:
-    from hyperqa.tasks.build import run_build
-    from hyperqa.tasks.stage import execute
+    from hyperqa.tasks.building.runner import run_build
+    from hyperqa.tasks.building.stage import execute
 
     return run_build(store, options, lambda stage, *inputs: run(stage.name, execute, stage, *inputs), mapper)
 
@@ -63,8 +63,8 @@ def reproduce(
     face_model: str | None = None,
     **sweep: Any,
 ) -> Summary:
-    from hyperqa.tasks.reproduction import Sweep
-    from hyperqa.tasks.runs import train_run
+    from hyperqa.tasks.experiments.reproduction import Sweep
+    from hyperqa.tasks.experiments.runs import train_run
 
     plan = Sweep(store, str(table), **sweep)
     with mapper_for(cluster, tracked=run is not directly) as mapper:
@@ -86,14 +86,14 @@ def reproduce(
 
 def train(run: Runner, store: Warehouse, options: TrainOptions) -> Summary:
     from hyperqa.flows.progress import training_progress
-    from hyperqa.tasks.runs import train_run
+    from hyperqa.tasks.experiments.runs import train_run
 
     with training_progress(options.model) as on_step:
         return run("train", train_run, store, options, on_step)
 
 
 def re_evaluate(run: Runner, store: Warehouse, tolerance: float) -> Summary:
-    from hyperqa.tasks.reevaluation import rescore
+    from hyperqa.tasks.experiments.reevaluation import rescore
 
     runs = store.manifest().runs
     built = build(run, store, build_options(store, None))

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from hyperqa.models.training import Epoch
-from hyperqa.tasks.fitting import OnStep
+from hyperqa.tasks.experiments.fitting import OnStep
 
 MOST_LINES = 10
 

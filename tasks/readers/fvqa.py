@@ -7,10 +7,10 @@ from pathlib import Path
 
 from rapidfuzz import fuzz
 
+from hyperqa.tasks.language.text import clean, name_key, singulars, without_article
 from hyperqa.tasks.readers.files import find, numbered_lines, read_json_object, require
 from hyperqa.tasks.readers.source import Layout, Source
 from hyperqa.tasks.readers.tables import read_concepts, table_file
-from hyperqa.tasks.text import clean, name_key, singulars, without_article
 
 _QUESTIONS, _FACTS = "all_qs_dict_release.json", "all_fact_triples_release.json"
 _PHRASE = re.compile(r"\[\[(.*?)\]\]")

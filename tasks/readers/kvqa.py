@@ -8,9 +8,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from hyperqa.tasks.language.text import clean
 from hyperqa.tasks.readers.files import find, numbered_lines, read_json_object, require
 from hyperqa.tasks.readers.source import Layout, Source
-from hyperqa.tasks.text import clean
 
 _PARTS = {1: "train", 2: "val", 3: "test"}
 _FIELD_BREAK = re.compile(r",(?! )")

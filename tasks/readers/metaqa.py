@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from hyperqa.tasks.language.text import clean
 from hyperqa.tasks.readers.files import find, numbered_lines, require
 from hyperqa.tasks.readers.source import Layout, Source
-from hyperqa.tasks.text import clean
 
 _PARTS = {"qa_train.txt": "train", "qa_dev.txt": "val", "qa_test.txt": "test"}
 _TOPIC = re.compile(r"\[(.+)\]")

@@ -10,9 +10,9 @@ from rdflib.namespace import FOAF, RDFS, SKOS
 from rdflib.plugins.parsers.ntriples import W3CNTriplesParser
 from rdflib.term import Node
 
+from hyperqa.tasks.language.text import clean
 from hyperqa.tasks.readers.files import numbered_lines
 from hyperqa.tasks.readers.source import Source
-from hyperqa.tasks.text import clean
 
 _LABELS = {str(RDFS.label), str(SKOS.prefLabel), str(FOAF.name), "http://schema.org/name"}
 rdflib.NORMALIZE_LITERALS = False  # or "007"^^xsd:integer would become 7

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from hyperqa.tasks.language.text import clean
 from hyperqa.tasks.readers.files import find, numbered_lines, require
 from hyperqa.tasks.readers.source import Layout, Source
-from hyperqa.tasks.text import clean
 
 # Each subset's depth, and its pairs of question and fact files.
 SUBSETS = {

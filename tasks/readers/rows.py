@@ -16,8 +16,8 @@ from typing import Any
 
 import polars as pl
 
+from hyperqa.tasks.language.text import as_words, clean
 from hyperqa.tasks.readers.files import numbered_lines, read_bytes, read_lines, read_text, suffix_of
-from hyperqa.tasks.text import as_words, clean
 from hyperqa.warehouse import UserError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".psv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")

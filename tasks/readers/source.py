@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from hyperqa.tasks.text import clean, name_key
+from hyperqa.tasks.language.text import clean, name_key
 from hyperqa.warehouse import UserError
 from hyperqa.warehouse.schemas import SCHEMAS, conform
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from hyperqa.tasks.images import SUFFIXES as IMAGE_SUFFIXES
 from hyperqa.tasks.readers.files import find, numbered_lines, suffix_of
 from hyperqa.tasks.readers.rows import HEADER_WITHIN, SUFFIXES, Cell, Columns, cell_text, read_rows
 from hyperqa.tasks.readers.source import Layout, Source
+from hyperqa.tasks.vision.images import SUFFIXES as IMAGE_SUFFIXES
 from hyperqa.warehouse import UserError
 
 _IMAGE = ("photo", "picture", "img", "file", "filename", "file name", "image id", "image name", "image path")

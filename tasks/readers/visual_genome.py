@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from hyperqa.tasks.language.text import clean
 from hyperqa.tasks.readers.files import find, stream_json_list
 from hyperqa.tasks.readers.source import Layout, Row, Source
-from hyperqa.tasks.text import clean
 from hyperqa.warehouse import UserError
 
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError)

@@ -12,11 +12,11 @@ from typing import Any
 
 import polars as pl
 
-from hyperqa.tasks.boxes import BOX
-from hyperqa.tasks.images import BadImage, cores, list_images, open_photo
-from hyperqa.tasks.knowledge import Knowledge
+from hyperqa.tasks.building.stage import Build
+from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.options import BuildOptions
-from hyperqa.tasks.stage import Build
+from hyperqa.tasks.vision.boxes import BOX
+from hyperqa.tasks.vision.images import BadImage, cores, list_images, open_photo
 from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.store import Manifest
 

@@ -10,7 +10,8 @@ from distributed import Client, LocalCluster
 
 from helpers import rows, shared, stand_in
 from hyperqa.flows import api
-from hyperqa.tasks import images, stages
+from hyperqa.tasks.building import pipeline as stages
+from hyperqa.tasks.vision import images
 from hyperqa.warehouse import Warehouse
 
 

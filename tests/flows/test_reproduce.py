@@ -4,12 +4,12 @@ import pytest
 
 from helpers import ROOT, rows, stand_in
 from hyperqa.flows import api, summaries
-from hyperqa.tasks.catalog import settings_for
-from hyperqa.tasks.reproduction import Sweep
+from hyperqa.tasks.answerers.catalog import settings_for
+from hyperqa.tasks.experiments.reproduction import Sweep
 from hyperqa.warehouse import Warehouse
 
 
-@pytest.mark.parametrize("name", tomllib.loads((ROOT / "tasks/published.toml").read_text("utf-8")))
+@pytest.mark.parametrize("name", tomllib.loads((ROOT / "tasks/experiments/published.toml").read_text("utf-8")))
 def test_every_table_names_real_settings_and_has_a_figure_per_column(name, warehouse):
     table = Sweep(Warehouse(warehouse), name).table
     for row in table["rows"]:

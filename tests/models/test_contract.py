@@ -13,11 +13,11 @@ from hyperqa.flows import api
 from hyperqa.models.batching import Loader
 from hyperqa.models.blocks import Dropout
 from hyperqa.models.training import Schedule, fit
-from hyperqa.tasks.catalog import MODELS, settings_for
-from hyperqa.tasks.runs import open_knowledge
-from hyperqa.tasks.scoring import ranked_answers
-from hyperqa.tasks.splits import labelled_questions
-from hyperqa.tasks.vectors import default_vectors
+from hyperqa.tasks.answerers.catalog import MODELS, settings_for
+from hyperqa.tasks.experiments.runs import open_knowledge
+from hyperqa.tasks.experiments.scoring import ranked_answers
+from hyperqa.tasks.experiments.splits import labelled_questions
+from hyperqa.tasks.language.vectors import default_vectors
 from hyperqa.warehouse import Warehouse
 
 SMALL = {"width": 32, "batch_size": 16, "learning_rate": 3e-3, "half_precision": False}

@@ -54,7 +54,7 @@ def assert_whole(warehouse, original):
 
 def test_a_kill_at_any_moment_loses_nothing_and_a_rerun_gives_the_clean_result(trained, edited, tmp_path):
     context, rng = multiprocessing.get_context("forkserver"), random.Random(0)
-    context.set_forkserver_preload(["hyperqa.tasks.runs", "hyperqa.tasks.build", "torch._dynamo"])
+    context.set_forkserver_preload(["hyperqa.tasks.experiments.runs", "hyperqa.tasks.building.runner", "torch._dynamo"])
 
     def start(name):
         warehouse, (heard, started) = shutil.copytree(trained, tmp_path / name), context.Pipe()

@@ -1,0 +1,1 @@
+"""Graph networks over scene graphs, and their baselines."""

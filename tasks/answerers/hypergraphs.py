@@ -1,0 +1,251 @@
+"""The published model and its comparison models, from tables to ranked answers: hyperedges in, one of the training
+answers out.
+"""
+
+from dataclasses import asdict
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from hyperqa.models import comparisons
+from hyperqa.models.batching import Examples
+from hyperqa.models.classifier import SIDES, HypergraphConfig, HypergraphExamples, HypergraphShape
+from hyperqa.models.ht import HypergraphTransformer
+from hyperqa.models.training import Network, Schedule, infer
+from hyperqa.tasks.answerers.family import ALTERNATIVES, ANSWERS, Asked, Family, attention_map, rows_of
+from hyperqa.tasks.graph.direction import needs_inverse
+from hyperqa.tasks.graph.knowledge import Knowledge
+from hyperqa.tasks.graph.walks import list_walks, within_budget
+from hyperqa.tasks.language.text import UNIT
+from hyperqa.tasks.language.vectors import Vectors
+from hyperqa.tasks.linking.links import PICTURED
+
+NETWORKS = {
+    "transformer": HypergraphTransformer,
+    "gcn": comparisons.Gcn,
+    "ggnn": comparisons.Ggnn,
+    "memory": comparisons.MemoryNetwork,
+    "bilinear": comparisons.Bilinear,
+    "blstm": comparisons.Blstm,
+}
+MAPPED_FACTS = 6
+col = pl.col
+
+
+def _units(text: str, starts: list[int], ends: list[int]) -> list[str]:
+    """Words, with each linked name as one."""
+    units, position = [], 0
+    for start, end in sorted(set(zip(starts, ends, strict=True))):
+        if start >= position:
+            units += [*UNIT.findall(text[position:start].lower()), text[start:end]]
+            position = end
+    return units + UNIT.findall(text[position:].lower())
+
+
+def question_hyperedges(asked: Asked, limit: int) -> pl.DataFrame:
+    """(question, node0, node1, node2): the question's trigrams, padded with empty nodes where it is shorter."""
+    spans = asked.links.drop_nulls("start").group_by("question").agg("start", "end")
+    questions = asked.questions.join(spans, on="question", how="left", maintain_order="left")
+    units = [
+        _units(text, starts or [], ends or [])[: limit + 2]
+        for text, starts, ends in questions["text", "start", "end"].iter_rows()
+    ]
+    units = [words + [""] * (3 - len(words)) for words in units]
+    words = pl.DataFrame(
+        {
+            "question": np.repeat(questions["question"].to_numpy(), list(map(len, units))),
+            "node0": [word for words in units for word in words],
+        }
+    )
+    return words.with_columns(node1=col("node0").shift(-1), node2=col("node0").shift(-2)).filter(
+        col("question") == col("question").shift(-2)
+    )
+
+
+def knowledge_hyperedges(knowledge: Knowledge, asked: Asked, hops: int, inverse: bool, limit: int) -> pl.DataFrame:
+    """(question, node0, ...): places in the photo, then walks, shortest first and each link in turn, up to the
+    limit.
+    """
+    graph, names = knowledge.graph, knowledge["entities"]["name"]
+    links = asked.links.with_columns(name=names.gather(asked.links["entity"]))
+    walks = list_walks(
+        graph, within_budget(graph, knowledge.routes(links["entity"].unique().to_numpy(), hops, inverse=inverse), limit)
+    )
+    labels = pl.Series([None, *map(graph.label, range(1, graph.base))], dtype=pl.String)
+    nodes = {"node0": names.gather(walks["seed"])}
+    for hop in range(1, hops + 1):
+        nodes[f"node{2 * hop - 1}"] = labels.gather(walks["path"] // graph.base ** (hop - 1) % graph.base)
+        nodes[f"node{2 * hop}"] = names.gather(walks.get_column(f"node{hop}", default=walks["seed"].clear(len(walks))))
+    walks = walks.select("hops", entity="seed", turn=pl.int_range(pl.len()).over("seed", "hops"), **nodes)
+    places = (
+        links.filter(col("source").is_in(PICTURED))
+        .drop_nulls("position")
+        .select(
+            "question",
+            hops=0,
+            turn=col("position"),
+            node0="name",
+            node1=pl.lit("place from left"),
+            node2=pl.format("{} of {}", "position", "out_of"),
+        )
+    )
+    edges = pl.concat(
+        [places, links.select("question", "entity").unique().join(walks, on="entity")], how="diagonal_relaxed"
+    )
+    bare = links.join(edges, on="question", how="anti").select("question", node0="name")
+    edges = pl.concat([edges, bare], how="diagonal").sort("question", "hops", "turn", "entity", "node0")
+    return edges.filter(pl.int_range(pl.len()).over("question") < limit).select(
+        "question", col(list(nodes)).fill_null("")
+    )
+
+
+def _node_texts(*sides: pl.DataFrame) -> pl.Series:
+    return pl.concat([column.unique() for side in sides for column in side.drop("question")]).unique().sort()
+
+
+def _as_words(edges: pl.DataFrame, trigrams: bool, limit: int) -> pl.DataFrame:
+    """One node a row, in reading order. Trigrams overlap, so each but a question's last gives only its first word."""
+    nodes = pl.concat_list(pl.exclude("question"))
+    if trigrams:
+        nodes = pl.when(col("question").is_last_distinct()).then(nodes).otherwise(nodes.list.head(1))
+    words = (
+        edges.select("question", node0=nodes)
+        .explode("node0")
+        .filter((col("node0") != "") | col("question").is_first_distinct())
+    )
+    return words.filter(pl.int_range(pl.len()).over("question") < limit)
+
+
+def _spelt(side: pl.DataFrame) -> pl.Series:
+    return side.select(pl.concat_list(pl.exclude("question")).list.filter(pl.element() != "")).to_series()
+
+
+class HypergraphFamily(Family):
+    def __init__(self, config: dict[str, Any], vocabulary: dict[str, Any], vectors: Vectors) -> None:
+        super().__init__(config, vocabulary, vectors)
+        self._tuned = {node: row for row, node in enumerate(vocabulary.get("nodes", []), 1)}
+
+    @classmethod
+    def learn(cls, config: dict[str, Any], knowledge: Knowledge, train: Asked, hops: int, vectors: Vectors) -> Self:
+        answers = train.questions["answers"].explode().unique().sort().to_list()
+        inverse = needs_inverse(knowledge, train.questions, train.links, hops)
+        config, vocabulary = asdict(HypergraphConfig(**config)), {"hops": hops, "inverse": inverse, "answers": answers}
+        seen = (
+            {*_node_texts(*cls(config, vocabulary, vectors)._sides(knowledge, train)), *answers}
+            if config["tune_vectors"]
+            else set()
+        )
+        return cls(config, vocabulary | {"nodes": sorted(seen - {""})}, vectors)
+
+    def schedule(self, examples: int) -> Schedule:
+        epochs, attends = int(np.clip(round(60_000 / examples), 3, 40)), self.config["network"] == "transformer"
+        return Schedule(epochs, 64, 5e-4 if attends else 2e-3, weight_decay=0.01, half_precision=attends)
+
+    def network(self) -> Network:
+        known, config = self.vocabulary, self.config
+        arity = {
+            side: 1 if config[f"{side}_unit"] == "word" else size
+            for side, size in zip(SIDES, (3, 2 * known["hops"] + 1), strict=True)
+        }
+        shape = HypergraphShape(self.vectors.dimension, arity, len(known["nodes"]), len(known["answers"]))
+        return NETWORKS[config["network"]](HypergraphConfig(**config), shape)
+
+    def _hyperedges(self, knowledge: Knowledge, asked: Asked) -> tuple[pl.DataFrame, pl.DataFrame]:
+        walked = (self.vocabulary["hops"], self.vocabulary["inverse"], self.config["max_knowledge"])
+        return question_hyperedges(asked, self.config["max_question"]), knowledge_hyperedges(knowledge, asked, *walked)
+
+    def _units(self, hyperedges: tuple[pl.DataFrame, pl.DataFrame]) -> list[pl.DataFrame]:
+        return [
+            _as_words(edges, side == "question", self.config["max_words"])
+            if self.config[f"{side}_unit"] == "word"
+            else edges
+            for side, edges in zip(SIDES, hyperedges, strict=True)
+        ]
+
+    def _sides(self, knowledge: Knowledge, asked: Asked) -> list[pl.DataFrame]:
+        return self._units(self._hyperedges(knowledge, asked))
+
+    def _encode(self, asked: Asked, sides: list[pl.DataFrame], answers: pl.Series) -> HypergraphExamples:
+        offered = answers if self.config["head"] == "similarity" else answers.clear()
+        texts = pl.concat([pl.Series([""]), _node_texts(*sides), offered]).unique().sort()
+        coding = pl.Enum(texts)
+        question, facts = (
+            rows_of(
+                side,
+                len(asked),
+                nodes=side.drop("question").select(pl.all().cast(coding).to_physical()).to_numpy(order="c"),
+            )
+            for side in sides
+        )
+        gold = asked.questions.select("question", answer="answers").explode("answer")
+        gold = gold.with_columns(col("answer").cast(pl.Enum(answers), strict=False).to_physical()).drop_nulls()
+        shared = {
+            "node_vectors": self.vectors.embed(texts.to_list()),
+            "node_tuning": np.array([self._tuned.get(text, 0) for text in texts.to_list()]),
+            "answer_nodes": offered.cast(coding).to_physical().to_numpy(),
+        }
+        right = rows_of(gold, len(asked), answer=gold["answer"].to_numpy())
+        return HypergraphExamples(question, facts, right, shared, as_graphs=self.config["network"] in ("gcn", "ggnn"))
+
+    def examples(self, knowledge: Knowledge, asked: Asked, *, training: bool) -> Examples:
+        return self._encode(
+            asked, self._sides(knowledge, asked), pl.Series(self.vocabulary["answers"], dtype=pl.String)
+        )
+
+    def answer(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
+        hyperedges, answers = self._hyperedges(knowledge, asked), pl.Series(self.vocabulary["answers"], dtype=pl.String)
+        if self.config["head"] == "similarity":  # this head can name an entity that was never a training answer
+            answers = pl.concat([answers, knowledge["entities"]["name"]]).unique(maintain_order=True)
+        sides = self._units(hyperedges)
+        examples, labels = (
+            self._encode(asked, sides, answers),
+            [_spelt(side).list.join(" ").to_list() for side in sides],
+        )
+        depth = 200 if (asked.questions["choices"].list.len() > 0).any() else ALTERNATIVES
+        attended, ranked, maps = np.zeros(len(sides[1])), [], dict[int, str]()
+        for chosen, output in infer(network, examples, half=self.schedule(1).half_precision):
+            top = output["scores"].topk(min(depth, len(answers)))
+            columns = {
+                "answer": answers.gather(top.indices.flatten().cpu().numpy()),
+                "probability": top.values.exp().flatten().double().cpu().numpy(),
+            }
+            ranked.append(
+                pl.DataFrame({"question": np.repeat(chosen, top.indices.shape[1]).astype(np.int32), **columns})
+            )
+            for question, weights in (
+                zip(chosen, output["attention"].float().cpu().numpy(), strict=True) if "attention" in output else ()
+            ):
+                words, facts = (
+                    slice(rows.starts[question], rows.starts[question] + rows.counts[question])
+                    for rows in examples.sides.values()
+                )
+                weights = weights[: words.stop - words.start, : facts.stop - facts.start].T
+                attended[facts] = weights.sum(1)
+                shown = np.argsort(-attended[facts], kind="stable")[:MAPPED_FACTS]
+                maps[int(question)] = attention_map(
+                    [labels[1][facts.start + row] for row in shown], labels[0][words], weights[shown]
+                )
+        # These models do not point, so their evidence is the most attended walk that ends in their answer.
+        walks = (
+            hyperedges[1].select("question", chain=_spelt(hyperedges[1])).with_columns(answer=col("chain").list.last())
+        )
+        if sides[1] is hyperedges[1]:
+            walks = walks[np.argsort(-attended, kind="stable")]
+        best = pl.concat(ranked)
+        best = best.filter(asked.among_choices(best["question"].to_numpy(), best["answer"]))
+        best = best.filter(pl.int_range(pl.len()).over("question") < ALTERNATIVES)
+        return (
+            best.with_columns(attention=col("question").replace_strict(maps, default=None, return_dtype=pl.String))
+            .join(
+                walks.group_by("question", "answer").agg(evidence=col("chain").head(1)),
+                on=["question", "answer"],
+                how="left",
+                maintain_order="left",
+            )
+            .sort("question", maintain_order=True)
+            .with_columns(
+                col("evidence").fill_null([]), in_set=col("question").is_first_distinct(), operator=pl.lit("classifier")
+            )
+            .select(*ANSWERS)
+        )

@@ -1,0 +1,1 @@
+"""Neural Motifs and its frequency baseline, which make scene graphs."""

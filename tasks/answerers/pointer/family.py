@@ -1,0 +1,161 @@
+"""The default model, from tables to ranked answers."""
+
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from hyperqa.models.batching import Examples
+from hyperqa.models.pointer import Pointer, PointerConfig
+from hyperqa.models.pointer_inputs import PointerShape
+from hyperqa.models.training import Ensemble, Network, Schedule
+from hyperqa.tasks.answerers.family import Asked, Family
+from hyperqa.tasks.answerers.pointer.encoding import OPERATOR_CODES, Encoder, Steps, Vocabulary
+from hyperqa.tasks.answerers.pointer.evidence import Evidence
+from hyperqa.tasks.answerers.pointer.features import LINK_FEATURES, LINK_TAGS, TAIL_FEATURES
+from hyperqa.tasks.answerers.pointer.labels import Labels
+from hyperqa.tasks.answerers.pointer.offer import Offer, walk_budget
+from hyperqa.tasks.answerers.pointer.operators import OPERATORS
+from hyperqa.tasks.answerers.pointer.overlay import with_scenes
+from hyperqa.tasks.answerers.pointer.ranking import rank, score
+from hyperqa.tasks.answerers.pointer.scenes import precedents
+from hyperqa.tasks.answerers.pointer.wording import OUTCOME_TAGS, Wording
+from hyperqa.tasks.graph.direction import needs_inverse
+from hyperqa.tasks.graph.knowledge import Knowledge
+from hyperqa.tasks.language.vectors import Vectors
+from hyperqa.tasks.linking.links import link_questions
+from hyperqa.warehouse.schemas import conform
+
+MAX_THRESHOLDS = 1024
+MAX_KNOWN_PATHS = 300
+_MEMBERS_FOR_CONCEPTS = 3  # detected labels leave answers in doubt, and only there does averaging pay for its time
+_WORTH_OPENING = 0.05
+_CHAINS = pa.large_list(pa.large_list(pa.large_string()))
+col = pl.col
+
+
+def _partly_relinked(knowledge: Knowledge, asked: Asked) -> Asked:
+    """Where a source gives the links, half its questions are linked by name instead, false matches and all, as in
+    `ask`.
+    """
+    given = asked.links.filter(col("source") == "given", col("start").is_not_null(), col("question") % 2 == 0)
+    if given.is_empty():
+        return asked
+    questions = asked.questions.join(given, on="question", how="semi").with_columns(col("entities").list.head(0))
+    found = link_questions(knowledge, questions, conform("places"), conform("scene_objects"))
+    lost = given.join(found, on=["question", "entity"], how="anti")
+    kept = asked.links.join(
+        given.join(lost, on="question", how="anti"), on=["question", "entity", "source"], how="anti"
+    )
+    links = pl.concat([found.join(lost, on="question", how="anti"), kept])
+    return Asked(asked.questions, links.sort("question", "start", nulls_last=True, maintain_order=True))
+
+
+def _reached(offer: Offer) -> pl.DataFrame:
+    """(question, answer, reached): whether a walk can end in it."""
+    gold, routes, ends = offer.knowledge.gold(offer.asked.questions), offer.reach.routes, offer.reach.ends
+    pairs = gold.drop_nulls("entity").join(offer.asked.links.select("question", seed="entity"), on="question")
+    listed = pl.DataFrame({"seed": routes["seed"][ends["route"]], "entity": ends["tail"]})
+    # An entity may lie behind a hub, where no listed route shows it.
+    hubs = pairs.filter(np.isin(pairs["seed"], routes["seed"][~routes["listed"]]))
+    reached = pl.concat([pairs.join(listed, on=["seed", "entity"], how="semi"), hubs])
+    answers = gold["question", "answer"].unique()
+    found = reached.select("question", "answer", reached=True).unique()
+    return answers.join(found, on=["question", "answer"], how="left").with_columns(col("reached").fill_null(False))
+
+
+class PointerFamily(Family):
+    _steps: Steps | None = None
+
+    @classmethod
+    def answerable(cls, knowledge: Knowledge, asked: Asked) -> pl.Expr:
+        pictured = col("image").is_in(knowledge["scene_relations"]["image"].implode())
+        return super().answerable(knowledge, asked) | pictured.fill_null(False)
+
+    @classmethod
+    def learn(cls, config: dict[str, Any], knowledge: Knowledge, train: Asked, hops: int, vectors: Vectors) -> Self:
+        inverse = needs_inverse(knowledge, train.questions, train.links, hops)
+        knowledge, train = with_scenes(knowledge, train)
+        budget = walk_budget(knowledge, train, hops, inverse)
+        offer = Offer(knowledge, train, hops, inverse, budget)
+        wording, graph, offered = (
+            Wording.learn(_reached(offer)),
+            knowledge.graph,
+            pl.Series("path", offer.reach.routes["path"]),
+        )
+        steps = sorted({label for path in offered.unique() for label in graph.labels(path)})
+        common = offered.value_counts().sort("count", "path", descending=True)["path"].head(MAX_KNOWN_PATHS)
+        paths = [graph.labels(path) for path in common]
+        vocabulary = Vocabulary(
+            hops, inverse, budget, steps, paths, *offer.thresholds(MAX_THRESHOLDS), wording, precedents(offer)
+        )
+        if (train.links["source"] == "concept").any():
+            config = {"members": _MEMBERS_FOR_CONCEPTS} | config
+        return cls(asdict(PointerConfig(**config)), asdict(vocabulary), vectors)
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return replace(Vocabulary(**self.vocabulary), wording=Wording(**self.vocabulary["wording"]))
+
+    def schedule(self, examples: int) -> Schedule:
+        epochs = int(np.clip(round(25_000 / examples), 4, 25))
+        return Schedule(epochs, 32 if examples < 30_000 else 128, 1e-3, weight_decay=0.01, pool=1)
+
+    def network(self) -> Network:
+        known = self._vocabulary
+        shape = PointerShape(
+            dimension=self.vectors.dimension,
+            hops=known.hops,
+            steps=len(known.steps),
+            families=len(OPERATORS),
+            operators=OPERATOR_CODES,
+            link_tags=LINK_TAGS,
+            link_features=LINK_FEATURES,
+            tail_features=TAIL_FEATURES,
+            outcome_tags=OUTCOME_TAGS,
+            outputs=len(known.wording),
+            thresholds=len(known.thresholds),
+        )
+        config = PointerConfig(**self.config)
+        members = [Pointer(config, shape, known.threshold_counts) for _ in range(config.members)]
+        return Ensemble(members, "candidates", "members", "wordings", "regret") if members[1:] else members[0]
+
+    def _encoder(self, knowledge: Knowledge, asked: Asked) -> Encoder:
+        known = self._vocabulary
+        offer = Offer(*with_scenes(knowledge, asked), known.hops, known.inverse, known.budget)
+        steps, graph = self._steps, offer.knowledge.graph
+        if not steps or steps.relations != graph.relations:
+            steps = self._steps = Steps(graph, known, self.vectors)
+        return Encoder(offer, known, self.vectors, steps)
+
+    def examples(self, knowledge: Knowledge, asked: Asked, *, training: bool) -> Examples:
+        encoder = self._encoder(knowledge, _partly_relinked(knowledge, asked) if training else asked)
+        labels = Labels(encoder.offer, self._vocabulary.wording)
+        return encoder.encode(labels.chunks(), labels)
+
+    def answer(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
+        encoder, wording = self._encoder(knowledge, asked), self._vocabulary.wording
+        offer = encoder.offer
+        (chunk,) = offer.chunks(wording)
+        scored, hubs = score(network, encoder.encode([chunk])), chunk.unlisted()
+        if len(wanted := hubs[scored.chance[hubs] > _WORTH_OPENING]):
+            chunk = chunk.with_tails(offer.opened(chunk, wanted))
+            scored = score(network, encoder.encode([chunk]))
+        (best, texts), evidence = rank(offer, chunk, scored, wording), Evidence(offer, chunk)
+        operators, chains = evidence.explain(best["candidate"], best["tail"])
+        maps, numbers = evidence.attention_maps(scored.attention), best["question"].tolist()
+        attention = [None if place else maps.get(number) for number, place in zip(numbers, best["rank"], strict=True)]
+        return pl.DataFrame(
+            {
+                "question": best["question"],
+                "answer": texts,
+                "probability": best["probability"],
+                "in_set": best["in_set"],
+                "operator": pl.Series(operators, dtype=pl.String),
+                "evidence": pl.Series(pa.array(chains, _CHAINS)),
+                "attention": pl.Series(attention, dtype=pl.String),
+            }
+        )

@@ -1,0 +1,75 @@
+"""What some seeds' routes reach, and the numbers that describe each seed."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyperqa.tasks.graph.arrays import Columns, Groups, Ints, Part, columns_of, find, matches, paired, stacked, take
+from hyperqa.tasks.graph.knowledge import Knowledge
+from hyperqa.tasks.graph.walks import open_routes, within_budget
+
+MEASURES = ("", "value", "count", "difference", "elapsed")
+VALUE, COUNT, DIFFERENCE, ELAPSED = range(1, len(MEASURES))
+# The defaults are the route of no steps, which ends at the seed itself.
+_ROUTE = {"seed": np.int32(), "path": np.int64(), "hops": np.int64(), "walk_count": np.int64(1), "listed": np.int64(1)}
+_MEASURE = {
+    "seed": np.int32(),
+    "measure": np.int8(),
+    "path": np.int64(),
+    "path2": np.int64(),
+    "exact": np.float64(),
+    "shown": np.float64(),
+    "dated": np.False_,
+}
+
+
+def whole_years(exact: NDArray, other: NDArray) -> NDArray:
+    """Years gone by between two dates, as an age is counted."""
+    return np.floor(abs(exact - other) + 1e-9)
+
+
+class Reach:
+    """
+    routes    seed, path, hops, walk_count, listed, last (its last step); in order of seed and path
+    ends      route, tail, ...: the entities of the listed routes, in order of route and tail
+    typed     the ends that are numbers or dates: their row in `end`, and `route`, `exact`, `shown` and `dated`
+    measures  seed, measure, path, path2, exact, shown, dated
+    """
+
+    def __init__(self, knowledge: Knowledge, seeds: Ints, hops: int, inverse: bool, budget: int) -> None:
+        self.graph, self.hops = knowledge.graph, hops
+        counted = within_budget(self.graph, knowledge.routes(seeds, hops, inverse=inverse), budget)
+        routes = stacked([columns_of(counted), {"seed": seeds}], _ROUTE)
+        routes["listed"] = routes["listed"] == routes["walk_count"]
+        routes["last"], routes["parent"] = np.divmod(routes["path"], self.graph.base ** (routes["hops"] - 1).clip(0))
+        self.routes = take(routes, np.lexsort((routes["path"], routes["seed"])))
+        self.ends = self.open(self.routes["listed"].nonzero()[0])
+
+        route = self.ends["route"]
+        value = find(paired(self.routes["last"][route], self.ends["tail"]), knowledge.values["key"])
+        (end,) = (value >= 0).nonzero()
+        self.typed = take(knowledge.values, value[end]) | {"end": end, "route": route[end]}
+        self.measures = stacked([*self._values(), self._counts()], _MEASURE)
+
+    def open(self, routes: Ints) -> Columns:
+        """The ends of some routes, listed or not."""
+        ends = open_routes(self.graph, take(self.routes, routes), self.hops)
+        return ends | {"route": routes[ends["route"]]}
+
+    def _counts(self) -> Part:
+        sizes = np.bincount(self.ends["route"], minlength=len(self.routes["seed"]))
+        rows = (sizes > 0) & (self.routes["hops"] > 0)
+        return take(self.routes, rows) | {"measure": COUNT, "exact": sizes[rows], "shown": sizes[rows]}
+
+    def _values(self) -> list[Part]:
+        """Each route's least value, and how far apart two values of one entity are."""
+        ordered = take(self.typed, self.typed["exact"].argsort(kind="stable"))
+        least = take(ordered, Groups(ordered["route"]).first)
+        values = take(self.routes, least["route"]) | least
+        holder = Groups(values["seed"], values["parent"]).of_row
+        left, right = matches(holder, holder)
+        one, other = (take(values, side[left < right]) for side in (left, right))
+        pairs = {"seed": one["seed"], "path": one["path"], "path2": other["path"]}
+        apart = {name: abs(one[name] - other[name]) for name in ("exact", "shown")}
+        years = whole_years(one["exact"], other["exact"]) - (one["shown"] * other["shown"] < 0)  # there was no year 0
+        elapsed = take(pairs | {"exact": years, "shown": years}, one["dated"] & other["dated"])
+        return [values | {"measure": VALUE}, pairs | apart | {"measure": DIFFERENCE}, elapsed | {"measure": ELAPSED}]

@@ -1,0 +1,1 @@
+"""A loaded model that answers new questions about new photos."""

@@ -1,0 +1,1 @@
+"""The stages of a build, their graph and their runner."""

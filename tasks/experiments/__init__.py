@@ -1,0 +1,1 @@
+"""Splits, training, scoring, re-evaluation and reproduction."""

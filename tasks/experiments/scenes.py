@@ -1,0 +1,84 @@
+"""Training and scoring a scene-graph model on a warehouse's annotated graphs."""
+
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hyperqa.tasks.answerers.checkpoint import Checkpoint
+from hyperqa.tasks.answerers.motifs.family import FrequencyFamily, MotifsFamily, Scenes
+from hyperqa.tasks.answerers.motifs.recall import recall
+from hyperqa.tasks.experiments.splits import NothingToScore, hashed, parts_from
+from hyperqa.tasks.graph.knowledge import Knowledge
+from hyperqa.warehouse.schemas import conform
+
+col = pl.col
+
+
+def image_fingerprints(images: pl.Series) -> NDArray[np.int64]:
+    """By the name's stem, since one source gives an image's id where another gives its file."""
+    return hashed(pl.Series([PurePosixPath(image).stem for image in images], dtype=pl.String))
+
+
+def sizes(knowledge: Knowledge) -> pl.DataFrame:
+    return pl.concat(
+        knowledge[table]["image", "width", "height"].drop_nulls()
+        for table in ("image_features", "detections", "photos")
+    ).unique("image", keep="first")
+
+
+def annotated(knowledge: Knowledge) -> Scenes:
+    return Scenes.of(knowledge["annotated_objects"], knowledge["annotated_relations"], sizes(knowledge))
+
+
+def detected(knowledge: Knowledge) -> Scenes:
+    return Scenes.of(conform("scene_objects", knowledge["detections"]), conform("scene_relations"), sizes(knowledge))
+
+
+def image_folds(knowledge: Knowledge) -> pl.DataFrame:
+    """(image, folds): the source's own part for an image, else that of its questions."""
+    own = knowledge["photos"].drop_nulls("part").select("image", folds=pl.concat_list("part"))
+    asked = knowledge["questions"].drop_nulls("image").filter(col("folds").list.len() > 0)["image", "folds"]
+    return pl.concat([own, asked]).unique("image", keep="first")
+
+
+def image_parts(knowledge: Knowledge, split: str | None, fold: int) -> tuple[str, pl.DataFrame]:
+    """The split's name, and (image, part) for each image with a relation between boxes."""
+    images = (
+        annotated(knowledge)
+        .triples.select("image")
+        .unique()
+        .join(image_folds(knowledge), on="image", how="left")
+        .sort("image")
+    )
+    if images.is_empty():
+        raise NothingToScore("This warehouse has no annotated scene graphs with boxes and relations.")
+    split = split or ("official" if images["folds"].count() else "grouped")
+    return split, images.select("image", part=parts_from(images["image"], images["folds"].fill_null([]), split, fold))
+
+
+def score_scenes(checkpoint: Checkpoint, knowledge: Knowledge, parts: pl.DataFrame) -> pl.DataFrame:
+    """PredCls always; SGCls for a model with pixels; SGDet where the warehouse has detections."""
+    family, images = checkpoint.family, parts.filter(part="test")["image"]
+    assert isinstance(family, MotifsFamily)
+    images = images.filter(~np.isin(image_fingerprints(images), checkpoint.learned_from))
+    true, boxes = annotated(knowledge).only(images), detected(knowledge).only(images)
+    given = replace(true, objects=true.objects.with_columns(score=pl.lit(None, pl.Float32)))
+    tasks = {"predcls": (given, False), "sgcls": (given, True), "sgdet": (boxes, True)}
+    metrics: dict[str, float] = {}
+    for task, (scenes, relabel) in tasks.items():
+        if len(scenes.objects) and (task != "sgcls" or family.vocabulary["pixels"]):
+            found = family.generate(checkpoint.network, knowledge, scenes, relabel=relabel)
+            metrics |= {f"{task}_{name}": value for name, value in recall(true, found).items()}
+            if task == "predcls" and family.vocabulary["attributes"] and not isinstance(family, FrequencyFamily):
+                said, gold = (
+                    side.objects["image", "object_id", "attributes"].explode("attributes").drop_nulls()
+                    for side in (found, true)
+                )
+                metrics["attribute_f1"] = 2 * len(said.join(gold, on=gold.columns)) / max(len(said) + len(gold), 1)
+    return conform(
+        "metrics",
+        pl.DataFrame({"metric": list(metrics), "value": list(metrics.values())}).with_columns(questions=len(images)),
+    )

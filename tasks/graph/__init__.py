@@ -1,0 +1,1 @@
+"""One commit's knowledge base in memory: its schema, edges, names and walks."""

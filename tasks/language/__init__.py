@@ -1,0 +1,1 @@
+"""Words: cleaning, vectors, numbers, dates and units."""
