@@ -147,7 +147,7 @@ class Bench:
 
     def learning(self) -> Iterator[Row]:
         _, _, rate, _ = self._ht_rates("PQ-2H", 8)
-        family, schedule, train, validation = self.parts("PQ-2H", "hyperqa", None)
+        family, schedule, train, validation = self.parts("PQ-2H", "pointer", None)
         knowledge, started = self.built("PQ-2H"), time.perf_counter()
         held_out, examples = (family.examples(knowledge, part, training=part is train) for part in (validation, train))
         torch.manual_seed(0)

@@ -35,6 +35,9 @@ class Epoch(NamedTuple):
     seconds: float
 
 
+OnStep = Callable[[int, int, list[Epoch]], None]  # told the step, the number of steps and the epochs so far
+
+
 class Network(nn.Module):
     """`forward(batch)` gives at least `loss` and `hit` per example. The best epoch has the highest mean `hit`."""
 
@@ -102,7 +105,7 @@ def fit(
     validation: Examples | None,
     schedule: Schedule,
     seed: int,
-    on_step: Callable[[int, int, list[Epoch]], None] = lambda step, steps, history: None,
+    on_step: OnStep = lambda step, steps, history: None,
 ) -> list[Epoch]:
     """Train, and leave the network as it was after its best epoch; without validation examples, its last."""
     device = best_device()

@@ -18,7 +18,7 @@ from hyperqa.tasks.answerers.family import Family, Recipe
 from hyperqa.tasks.language.vectors import WordTable, default_vectors
 from hyperqa.warehouse import UserError
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION, WEIGHTS = "checkpoint.json", "weights.safetensors"
 
 
@@ -72,6 +72,8 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         if hashlib.sha256(weights).hexdigest() != stored["weights_sha256"]:
             raise ValueError(f"{WEIGHTS} has changed")
         tensors = safetensors.torch.load(weights)
+        if stored["format"] == 1 and stored["settings"]["model"] == "hyperqa":  # then the name of `pointer`
+            stored["settings"]["model"] = "pointer"
         words = stored["vector_words"]
         vectors = WordTable(words, tensors.pop("vectors").numpy()) if words else default_vectors()
         family = model_named(stored["settings"]["model"]).family(stored["config"], stored["vocabulary"], vectors)

@@ -1,22 +1,29 @@
 """What training and answering need of a kind of model."""
 
 import json
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
+import torch
 from numpy.typing import NDArray
 
 from hyperqa.models.batching import Examples, Rows
-from hyperqa.models.training import Network, Schedule
+from hyperqa.models.training import Epoch, Network, OnStep, Schedule, fit
 from hyperqa.tasks.graph.arrays import Ints
 from hyperqa.tasks.graph.knowledge import Knowledge, keyed
 from hyperqa.tasks.language.vectors import Vectors
 
-# What `Family.answer` returns: in order of question, any number of rows for each, best first.
-ANSWERS: dict[str, Any] = {
+Task = Literal["questions", "scenes"]
+Setting = bool | int | float | str
+Settings = dict[str, Setting]
+
+# What `Family.answer` returns: in order of question, any number of rows for each, best first. A column that is left
+# out is null. A question that has no answer may have one row, which holds only a `reason`.
+ANSWERS: dict[str, pl.DataType | type[pl.DataType]] = {
     "question": pl.Int32,
     "answer": pl.String,
     "probability": pl.Float64,
@@ -24,6 +31,10 @@ ANSWERS: dict[str, Any] = {
     "operator": pl.String,
     "evidence": pl.List(pl.List(pl.String)),
     "attention": pl.String,
+    "reading": pl.String,  # how the question was understood, in English
+    "sql": pl.String,  # a query whose first column holds the answers
+    "unsure": pl.Boolean,  # where null, a `reason` or a low probability makes it true
+    "reason": pl.String,
 }
 ALTERNATIVES = 5
 
@@ -72,35 +83,76 @@ def rows_of(frame: pl.DataFrame, count: int, **columns: np.ndarray) -> Rows:
     return Rows(np.bincount(frame["question"].to_numpy(), minlength=count), columns)
 
 
+@dataclass(frozen=True)
+class Plan:
+    """How one run is to be trained."""
+
+    config: Settings  # what the catalogue, a preset and `--set` change in the family's config
+    schedule: Settings  # and in its schedule
+    vectors: Vectors
+    hops: int
+    seed: int = 0
+    budget: float = 1.0  # the share of the epochs that is run
+    on_step: OnStep = lambda step, steps, history: None
+
+    def adjusted(self, default: Schedule) -> Schedule:
+        schedule = Schedule(**asdict(default) | self.schedule)
+        return replace(schedule, epochs=math.ceil(self.budget * schedule.epochs))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What fitting gives."""
+
+    family: "Recipe"
+    network: Network
+    schedule: Schedule
+    history: list[Epoch]
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)  # rows for further run tables, by name
+
+
 class Recipe(ABC):
     """A model's settings and vocabulary, both plain JSON, from which its network is made."""
 
-    def __init__(self, config: dict[str, Any], vocabulary: dict[str, Any], vectors: Vectors) -> None:
-        self.config, self.vocabulary, self.vectors = config, vocabulary, vectors
+    task: ClassVar[Task]  # what it learns from and is scored on
 
-    @abstractmethod
-    def schedule(self, examples: int) -> Schedule:
-        """The default for this many training examples."""
+    def __init__(self, config: dict[str, Any], vocabulary: dict[str, Any], vectors: Vectors) -> None:
+        self.config = config
+        self.vocabulary = vocabulary
+        self.vectors = vectors
 
     @abstractmethod
     def network(self) -> Network: ...
 
+    def trained(self, train: Examples, validation: Examples | None, default: Schedule, plan: Plan) -> Fitted:
+        """A new network, after one pass through the usual training loop."""
+        schedule = plan.adjusted(default)
+        torch.manual_seed(plan.seed)
+        network = self.network()
+        history = fit(network, train, validation, schedule, plan.seed, plan.on_step)
+        return Fitted(self, network, schedule, history)
+
 
 class Family(Recipe):
-    """A recipe for answering questions, with the code that feeds and reads its network."""
+    """A recipe for answering questions, with the code that fits its network and reads it."""
+
+    task = "questions"
+    calibrates_itself: ClassVar[bool] = False  # otherwise its probabilities are scaled to fit the validation part
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, knowledge: Knowledge, train: Asked, validation: Asked, plan: Plan) -> Fitted:
+        """Learn from the knowledge base and from answered questions, of which there may be none."""
 
     @classmethod
     def answerable(cls, knowledge: Knowledge, asked: Asked) -> pl.Expr:
-        """A question with nothing to go on gets no answer."""
+        """A question with nothing to go on is not put to `answer`."""
         return pl.col("question").is_in(asked.links["question"].implode())
 
-    @classmethod
-    @abstractmethod
-    def learn(cls, config: dict[str, Any], knowledge: Knowledge, train: Asked, hops: int, vectors: Vectors) -> Self:
-        """Take the vocabulary from the training part."""
+    def links(self, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
+        """The links that `answer` is given and `ask` shows. A family that finds its own mentions does so here."""
+        return asked.links
 
     @abstractmethod
-    def examples(self, knowledge: Knowledge, asked: Asked, *, training: bool) -> Examples: ...
-
-    @abstractmethod
-    def answer(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame: ...
+    def answer(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
+        """Rows of ANSWERS."""

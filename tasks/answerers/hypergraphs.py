@@ -13,7 +13,8 @@ from hyperqa.models.batching import Examples
 from hyperqa.models.classifier import SIDES, HypergraphConfig, HypergraphExamples, HypergraphShape
 from hyperqa.models.ht import HypergraphTransformer
 from hyperqa.models.training import Network, Schedule, infer
-from hyperqa.tasks.answerers.family import ALTERNATIVES, ANSWERS, Asked, Family, attention_map, rows_of
+from hyperqa.tasks.answerers.family import ALTERNATIVES, Asked, attention_map, rows_of
+from hyperqa.tasks.answerers.supervised import Supervised
 from hyperqa.tasks.graph.direction import needs_inverse
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.graph.walks import list_walks, within_budget
@@ -121,7 +122,7 @@ def _spelt(side: pl.DataFrame) -> pl.Series:
     return side.select(pl.concat_list(pl.exclude("question")).list.filter(pl.element() != "")).to_series()
 
 
-class HypergraphFamily(Family):
+class HypergraphFamily(Supervised):
     def __init__(self, config: dict[str, Any], vocabulary: dict[str, Any], vectors: Vectors) -> None:
         super().__init__(config, vocabulary, vectors)
         self._tuned = {node: row for row, node in enumerate(vocabulary.get("nodes", []), 1)}
@@ -247,5 +248,4 @@ class HypergraphFamily(Family):
             .with_columns(
                 col("evidence").fill_null([]), in_set=col("question").is_first_distinct(), operator=pl.lit("classifier")
             )
-            .select(*ANSWERS)
         )

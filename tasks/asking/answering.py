@@ -10,14 +10,15 @@ from hyperqa.tasks.answerers.checkpoint import load_checkpoint
 from hyperqa.tasks.answerers.family import Asked
 from hyperqa.tasks.asking.new_photos import Photos
 from hyperqa.tasks.experiments.runs import append_tables, open_knowledge
-from hyperqa.tasks.experiments.scoring import best_answers, new_id, ranked_answers
+from hyperqa.tasks.experiments.scoring import NO_ANSWER, best_answers, new_id, ranked_answers, relinked
+from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.language.text import clean
 from hyperqa.tasks.linking.links import link_questions
 from hyperqa.tasks.readers.source import Source
 from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.schemas import conform
 
-UNSURE_BELOW = 0.5
+_VERDICT = ("reading", "sql", "unsure", "reason")  # said once of a question, and not of each answer
 _BRACKETED = re.compile(r"\[([^\[\]]+)\]")
 _WRITERS = {".csv": "write_csv", ".tsv": "write_csv", ".jsonl": "write_ndjson", ".parquet": "write_parquet"}
 col = pl.col
@@ -50,13 +51,17 @@ class Answerer:
         as_people = self.checkpoint.settings["pictured"] and not all(names.locate(code, text) for code in resolved)
         return ([], resolved) if as_people else (entities, [])
 
+    def _linked(self, knowledge: Knowledge, questions: pl.DataFrame, places: pl.DataFrame) -> Asked:
+        asked = Asked(questions, link_questions(knowledge, questions, places, knowledge["scene_objects"]))
+        return relinked(self.checkpoint, knowledge, asked)
+
     def ask(
         self,
         question: str,
         image: str | Path | None = None,
         entities: list[str] | None = None,
         choices: list[str] | None = None,
-        card: Path | None = None,
+        card: str | Path | None = None,
     ) -> dict[str, Any]:
         """Ranked answers with their evidence or, if nothing links, the nearest names."""
         source, (text, bracketed) = Source(), self._unbracketed(clean(question))
@@ -81,36 +86,38 @@ class Answerer:
             placed = {"entity": people, "position": range(1, len(people) + 1), "out_of": len(people)}
             places = conform("places", pl.DataFrame(placed | {"image": name, "source": "photo", "score": 1.0}))
         questions = source.question_table().with_columns(image=pl.lit(name, pl.String))
-        links = link_questions(knowledge, questions, places, knowledge["scene_objects"])
-        answers = ranked_answers(self.checkpoint, knowledge, Asked(questions, links))
+        asked = self._linked(knowledge, questions, places)
+        links = asked.links
+        answers = ranked_answers(self.checkpoint, knowledge, asked)
         result: dict[str, Any] = {"question": text, "run_id": self.checkpoint.run_id}
+        if answers.is_empty():
+            result |= {"reading": None, "sql": None, "unsure": True, "reason": NO_ANSWER}
+        else:
+            result |= {name: answers[name][0] for name in _VERDICT}
+        if card:
+            from hyperqa.tasks.report.page import write_card
+
+            write_card(knowledge, self.manifest, best_answers(asked, answers), Path(card))
         if links.is_empty() and answers.is_empty():
-            return result | {
-                "entities": [],
-                "answers": [],
-                "unsure": True,
-                "suggestions": self.knowledge.names.nearest(text),
-            }
+            return result | {"entities": [], "answers": [], "suggestions": self.knowledge.names.nearest(text)}
         linked = (
             self.knowledge["entities"][links["entity"]]
             .select("entity", "name")
             .hstack(links.select("source", "position"))
         )
-        if card:
-            from hyperqa.tasks.report.page import write_card
-
-            write_card(knowledge, self.manifest, best_answers(Asked(questions, links), answers), card)
+        found = answers.filter(col("answer").is_not_null()).with_columns(col("evidence").fill_null([]))
         return result | {
             "entities": linked["name"].unique(maintain_order=True).to_list(),
             "links": linked.to_dicts(),
-            "answers": answers.select("answer", "probability", "in_set", "operator", "evidence").to_dicts(),
-            "unsure": answers.is_empty() or answers["probability"][0] < UNSURE_BELOW,
+            "answers": found.select("answer", "probability", "in_set", "operator", "evidence").to_dicts(),
         }
 
-    def predict(self, file: Path, out: Path | None = None) -> dict[str, Any]:
+    def predict(self, file: str | Path, out: str | Path | None = None) -> dict[str, Any]:
         """Answer a file of questions into the `predictions` table and, with `out`, into a file too."""
         from hyperqa.tasks.readers.tables import read_questions
 
+        file = Path(file)
+        out = Path(out) if out else None
         if out and (out.suffix.lower() not in _WRITERS or out.resolve() == file.resolve()):
             raise UserError(f"--out names a new file that ends in one of {', '.join(_WRITERS)}.")
         source = Source()
@@ -124,7 +131,7 @@ class Answerer:
             questions["image"].drop_nulls().unique().to_list(), file.parent, file.parent / "images"
         )
         source.rejects += [(image, None, f"{image}: {reason}") for image, reason in sorted(problems.items())]
-        asked = Asked(questions, link_questions(knowledge, questions, knowledge["places"], knowledge["scene_objects"]))
+        asked = self._linked(knowledge, questions, knowledge["places"])
         evaluation_id = new_id()
         rows = best_answers(asked, ranked_answers(self.checkpoint, knowledge, asked)).with_columns(
             run_id=pl.lit(self.checkpoint.run_id), evaluation_id=pl.lit(evaluation_id), part=pl.lit("predict")
@@ -133,14 +140,16 @@ class Answerer:
             manifest = self.store.manifest()
             append_tables(self.store, manifest, predictions=rows)
             self.store.commit(manifest)
-        table = rows.select("question_id", "text", "answer", "answers", "probability", "operator", "evidence")
+        table = rows.select(
+            "question_id", "text", "answer", "answers", "probability", "operator", "evidence", *_VERDICT
+        )
         if out:
             export(table, out)
         return {
             "run_id": self.checkpoint.run_id,
             "evaluation_id": evaluation_id,
             "questions": len(rows),
-            "unanswered": rows["answer"].null_count(),
+            "unanswered": int((rows["unsure"] | rows["answer"].is_null()).sum()),
             "rejects": [{"line": line, "reason": reason} for _, line, reason in source.rejects],
             "predictions": table.to_dicts(),
         }

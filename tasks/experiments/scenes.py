@@ -8,10 +8,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hyperqa.tasks.answerers.checkpoint import Checkpoint
+from hyperqa.tasks.answerers.family import Fitted, Plan, Recipe
 from hyperqa.tasks.answerers.motifs.family import FrequencyFamily, MotifsFamily, Scenes
 from hyperqa.tasks.answerers.motifs.recall import recall
+from hyperqa.tasks.experiments.scoring import Evaluation, new_id
 from hyperqa.tasks.experiments.splits import NothingToScore, hashed, parts_from
 from hyperqa.tasks.graph.knowledge import Knowledge
+from hyperqa.tasks.options import TrainOptions
+from hyperqa.warehouse import UserError
 from hyperqa.warehouse.schemas import conform
 
 col = pl.col
@@ -59,7 +63,7 @@ def image_parts(knowledge: Knowledge, split: str | None, fold: int) -> tuple[str
     return split, images.select("image", part=parts_from(images["image"], images["folds"].fill_null([]), split, fold))
 
 
-def score_scenes(checkpoint: Checkpoint, knowledge: Knowledge, parts: pl.DataFrame) -> pl.DataFrame:
+def _evaluate(checkpoint: Checkpoint, knowledge: Knowledge, parts: pl.DataFrame) -> Evaluation:
     """PredCls always; SGCls for a model with pixels; SGDet where the warehouse has detections."""
     family, images = checkpoint.family, parts.filter(part="test")["image"]
     assert isinstance(family, MotifsFamily)
@@ -78,7 +82,26 @@ def score_scenes(checkpoint: Checkpoint, knowledge: Knowledge, parts: pl.DataFra
                     for side in (found, true)
                 )
                 metrics["attribute_f1"] = 2 * len(said.join(gold, on=gold.columns)) / max(len(said) + len(gold), 1)
-    return conform(
-        "metrics",
-        pl.DataFrame({"metric": list(metrics), "value": list(metrics.values())}).with_columns(questions=len(images)),
-    )
+    table = pl.DataFrame({"metric": list(metrics), "value": list(metrics.values())})
+    return Evaluation(conform("predictions"), conform("metrics", table.with_columns(questions=len(images))))
+
+
+def learn(
+    kind: type[Recipe], knowledge: Knowledge, options: TrainOptions, plan: Plan
+) -> tuple[Checkpoint, Fitted, Evaluation]:
+    assert issubclass(kind, MotifsFamily)
+    split, parts = image_parts(knowledge, options.split, options.fold)
+    graphs = annotated(knowledge)
+    train = graphs.only(parts.filter(part="train")["image"])
+    validation = graphs.only(parts.filter(part="val")["image"])
+    if train.objects.is_empty():
+        raise UserError(f"None of the {len(parts)} annotated scene graphs is in the training part.")
+    fitted = kind.fit(knowledge, train, validation, plan)
+    learned_from = np.unique(image_fingerprints(parts.filter(col("part") != "test")["image"]))
+    checkpoint = Checkpoint(new_id(), {"split": split}, fitted.family, fitted.network, learned_from, {})
+    return checkpoint, fitted, _evaluate(checkpoint, knowledge, parts)
+
+
+def score(checkpoint: Checkpoint, knowledge: Knowledge) -> Evaluation:
+    _, parts = image_parts(knowledge, checkpoint.settings["split"], checkpoint.settings["fold"])
+    return _evaluate(checkpoint, knowledge, parts)

@@ -1,7 +1,7 @@
 """Answering a part of the questions, and scoring the answers."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,6 +15,9 @@ from hyperqa.tasks.graph.arrays import places
 from hyperqa.tasks.graph.knowledge import Knowledge, keyed
 
 OFTEN = 2  # an answer seen at least this many times in training
+UNSURE_BELOW = 0.5
+NO_ANSWER = "Nothing in the knowledge base was found to answer from."
+UNLIKELY = "No answer is more likely right than wrong."
 col = pl.col
 
 
@@ -24,6 +27,11 @@ def now() -> datetime:
 
 def new_id() -> str:
     return f"{now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def relinked(checkpoint: Checkpoint, knowledge: Knowledge, asked: Asked) -> Asked:
+    """The questions with the links that the model answers from. It is not handed the right answers."""
+    return Asked(asked.questions, checkpoint.answering_family().links(knowledge, asked.without_answers()))
 
 
 def ranked_answers(checkpoint: Checkpoint, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
@@ -36,9 +44,17 @@ def ranked_answers(checkpoint: Checkpoint, knowledge: Knowledge, asked: Asked) -
         part = blind if len(chosen) == len(blind) else blind.filter(col("question").is_in(chosen.implode()))
         answers = family.answer(checkpoint.network, knowledge, part)
         parts.append(answers.with_columns(question=chosen.gather(answers["question"])))
-    answers = pl.concat(parts)
+    answers = pl.concat(parts, how="diagonal_relaxed")
+    chances = calibrated(answers["probability"].to_numpy(), checkpoint.calibration)
+    probability = pl.lit(pl.Series(chances, nan_to_null=True))
+    unlikely = probability < UNSURE_BELOW
+    unsure = pl.coalesce("unsure", col("reason").is_not_null() | col("answer").is_null() | unlikely)
+    usual_reason = pl.when(col("answer").is_null()).then(pl.lit(NO_ANSWER)).when(unlikely).then(pl.lit(UNLIKELY))
     return answers.with_columns(
-        probability=calibrated(answers["probability"].to_numpy(), checkpoint.calibration),
+        col("in_set").fill_null(False),
+        probability=probability,
+        unsure=unsure,
+        reason=pl.coalesce("reason", pl.when(unsure).then(usual_reason)),
         rank=places(answers["question"].to_numpy()),  # a Polars window would add a millisecond to every `ask`
     )
 
@@ -64,7 +80,9 @@ def best_answers(asked: Asked, answers: pl.DataFrame) -> pl.DataFrame:
     questions = asked.questions.rename({"answers": "gold"})
     first = questions.join(answers.filter(rank=0), on="question", how="left", maintain_order="left")
     return first.join(sets, on="question", how="left", maintain_order="left").with_columns(
-        col("answers", "evidence").fill_null([])
+        col("answers", "evidence").fill_null([]),
+        reason=pl.when(col("unsure").is_null()).then(pl.lit(NO_ANSWER)).otherwise("reason"),
+        unsure=col("unsure").fill_null(True),
     )
 
 
@@ -72,6 +90,7 @@ def best_answers(asked: Asked, answers: pl.DataFrame) -> pl.DataFrame:
 class Evaluation:
     predictions: pl.DataFrame
     metrics: pl.DataFrame
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)  # rows for further run tables, by name
 
     def summary(self) -> dict[str, Any]:
         overall = self.metrics.filter(col("category").is_null())
@@ -83,6 +102,7 @@ class Evaluation:
 
 
 def evaluate_part(checkpoint: Checkpoint, knowledge: Knowledge, asked: Asked) -> Evaluation:
+    asked = relinked(checkpoint, knowledge, asked)
     answers = marked(knowledge, asked, ranked_answers(checkpoint, knowledge, asked))
     per_question = answers.group_by("question").agg(
         top3=col("correct").head(3).any(), overlap=(col("correct") & col("in_set")).sum()

@@ -21,10 +21,10 @@ from hyperqa.tasks.language.vectors import default_vectors
 from hyperqa.warehouse import Warehouse
 
 SMALL = {"width": 32, "batch_size": 16, "learning_rate": 3e-3, "half_precision": False}
-ELSEWHERE = {"motifs", "freq", "fpmc-san"}  # these need scenes, and test_scenes.py has them
+ELSEWHERE = {"motifs", "freq", "fpmc-san", "hyperqa"}  # tested in test_scenes.py, or by tests of its own
 BLIND = {"mlp", "fpmc-mlp"}  # these see no facts
 VARIANTS = [(name, {}) for name in MODELS if name not in ELSEWHERE] + [
-    ("hyperqa", {"members": 2}),
+    ("pointer", {"members": 2}),
     ("ht", {"head": "similarity"}),
     ("ht", {"question_unit": "word"}),
     ("ht", {"knowledge_unit": "word"}),
@@ -59,7 +59,7 @@ def world(tmp_path_factory):
 @pytest.mark.parametrize(("model", "settings"), VARIANTS, ids=lambda value: str(value))
 def test_it_learns_ignores_padding_and_survives_saving(world, model, settings):
     changes = SMALL | settings | ({"members": 1} if model == "f-gn" else {})
-    result = api.train(warehouse=world, model=model, settings=changes, epochs=3 if model == "hyperqa" else 8)
+    result = api.train(warehouse=world, model=model, settings=changes, epochs=3 if model == "pointer" else 8)
     assert result["metrics"]["accuracy"] > (0.2 if model in BLIND else 0.85)
     assert api.evaluate(warehouse=world)["metrics"] == result["metrics"]
 
@@ -90,7 +90,7 @@ def test_a_step_stays_on_its_device_and_never_waits_for_a_value(world, model, se
     assert any(parameter.grad is not None and parameter.grad.is_meta for parameter in network.parameters())
 
 
-@pytest.mark.parametrize("model", ["hyperqa", "ht"])
+@pytest.mark.parametrize("model", ["pointer", "ht"])
 def test_a_compiled_step_is_one_graph_for_all_batches(world, model, monkeypatch):
     graphs = []
 

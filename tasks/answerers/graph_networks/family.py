@@ -11,7 +11,8 @@ from hyperqa.models.gn import GraphNetwork
 from hyperqa.models.graph_batches import DECOYS_PER_SET, GraphConfig, GraphExamples
 from hyperqa.models.training import Ensemble, Network, Schedule, infer
 from hyperqa.models.vqa_baselines import Fpmc
-from hyperqa.tasks.answerers.family import ALTERNATIVES, ANSWERS, Asked, Family, rows_of
+from hyperqa.tasks.answerers.family import ALTERNATIVES, Asked, rows_of
+from hyperqa.tasks.answerers.supervised import Supervised
 from hyperqa.tasks.experiments.splits import hashed
 from hyperqa.tasks.graph.knowledge import Knowledge, keyed
 from hyperqa.tasks.graph.walks import list_walks, within_budget
@@ -107,7 +108,7 @@ def question_graphs(
     return questions["graph"], nodes, edges.sort("graph", "subject", "object", "text")
 
 
-class GraphFamily(Family):
+class GraphFamily(Supervised):
     factorised: ClassVar[bool] = False
 
     @classmethod
@@ -258,9 +259,7 @@ class GraphFamily(Family):
                 col("evidence").fill_null([]),
                 in_set=col("question").is_first_distinct(),
                 operator=pl.lit("classifier"),
-                attention=pl.lit(None, pl.String),
             )
-            .select(*ANSWERS)
         )
 
 

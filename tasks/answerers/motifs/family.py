@@ -11,7 +11,7 @@ import torch
 from hyperqa.models.batching import Rows
 from hyperqa.models.motifs import Frequency, Motifs, MotifsConfig, MotifsShape, SceneExamples
 from hyperqa.models.training import Ensemble, Network, Schedule, infer
-from hyperqa.tasks.answerers.family import Recipe
+from hyperqa.tasks.answerers.family import Fitted, Plan, Recipe
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.language.vectors import Vectors
 from hyperqa.tasks.vision.boxes import BOX
@@ -96,6 +96,16 @@ def _coded(column: str, labels: list[str]) -> pl.Expr:
 
 
 class MotifsFamily(Recipe):
+    task = "scenes"
+
+    @classmethod
+    def fit(cls, knowledge: Knowledge, train: Scenes, validation: Scenes, plan: Plan) -> Fitted:
+        train = train.with_plain_people(float(plan.config.get("person_dropout", 0)))
+        family = cls.learn(plan.config, knowledge, train, plan.vectors)
+        examples = family.examples(knowledge, train)
+        held_out = family.examples(knowledge, validation, hide_labels=True) if len(validation.objects) else None
+        return family.trained(examples, held_out, family.schedule(len(examples)), plan)
+
     @classmethod
     def learn(cls, config: dict[str, Any], knowledge: Knowledge, train: Scenes, vectors: Vectors) -> Self:
         objects, triples = train.ordered, train.triples

@@ -1,4 +1,4 @@
-"""The default model, from tables to ranked answers."""
+"""The pointer model, from tables to ranked answers."""
 
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -12,7 +12,7 @@ from hyperqa.models.batching import Examples
 from hyperqa.models.pointer import Pointer, PointerConfig
 from hyperqa.models.pointer_inputs import PointerShape
 from hyperqa.models.training import Ensemble, Network, Schedule
-from hyperqa.tasks.answerers.family import Asked, Family
+from hyperqa.tasks.answerers.family import Asked
 from hyperqa.tasks.answerers.pointer.encoding import OPERATOR_CODES, Encoder, Steps, Vocabulary
 from hyperqa.tasks.answerers.pointer.evidence import Evidence
 from hyperqa.tasks.answerers.pointer.features import LINK_FEATURES, LINK_TAGS, TAIL_FEATURES
@@ -23,6 +23,7 @@ from hyperqa.tasks.answerers.pointer.overlay import with_scenes
 from hyperqa.tasks.answerers.pointer.ranking import rank, score
 from hyperqa.tasks.answerers.pointer.scenes import precedents
 from hyperqa.tasks.answerers.pointer.wording import OUTCOME_TAGS, Wording
+from hyperqa.tasks.answerers.supervised import Supervised
 from hyperqa.tasks.graph.direction import needs_inverse
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.language.vectors import Vectors
@@ -67,7 +68,7 @@ def _reached(offer: Offer) -> pl.DataFrame:
     return answers.join(found, on=["question", "answer"], how="left").with_columns(col("reached").fill_null(False))
 
 
-class PointerFamily(Family):
+class PointerFamily(Supervised):
     _steps: Steps | None = None
 
     @classmethod

@@ -10,7 +10,7 @@ from hyperqa.flows import api
 
 def learn(folder, facts, questions, **options):
     api.build(make_source(folder / "source", facts, questions), warehouse=folder / "w", **options)
-    return api.train(warehouse=folder / "w", epochs=5, split="random")
+    return api.train(warehouse=folder / "w", model="pointer", epochs=5, split="random")
 
 
 def year(number):
@@ -113,7 +113,7 @@ def test_wordings_are_learned_from_entities_that_have_one_path_each(tmp_path):
 
 def test_the_kvqa_stand_in_is_learned_in_its_other_wording(tmp_path, warehouse):
     api.build(stand_in("make_kvqa", tmp_path / "kvqa", "--images", 800), warehouse=warehouse)
-    result = api.train(warehouse=warehouse, wording="paraphrased")
+    result = api.train(warehouse=warehouse, model="pointer", wording="paraphrased")
     assert result["split"] == "official" and result["metrics"]["accuracy"] > 0.96
     assert result["by_category"]["spatial"] == 1 and result["by_category"]["subtraction"] > 0.95
     asked = api.ask("Who is in the right side?", entities=["Kofi Annan", "Norah Jones"], warehouse=warehouse)
@@ -122,4 +122,6 @@ def test_the_kvqa_stand_in_is_learned_in_its_other_wording(tmp_path, warehouse):
 
 def test_fvqa_is_answered_from_detected_concepts(warehouse):
     api.build(shared("data/fvqa"), warehouse=warehouse)
-    assert api.train(warehouse=warehouse, epochs=2, settings={"members": 1})["metrics"]["accuracy"] > 0.7
+    assert (
+        api.train(warehouse=warehouse, model="pointer", epochs=2, settings={"members": 1})["metrics"]["accuracy"] > 0.7
+    )

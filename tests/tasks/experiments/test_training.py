@@ -15,10 +15,13 @@ PREDICTIONS = "SELECT question_id, answer, probability, evidence FROM prediction
 
 def predictions(source, warehouse, **options):
     api.build(source, warehouse=warehouse)
-    return rows(PREDICTIONS.format(api.train(warehouse=warehouse, **{"epochs": 1} | options)["run_id"]), warehouse)
+    return rows(
+        PREDICTIONS.format(api.train(warehouse=warehouse, **{"epochs": 1, "model": "pointer"} | options)["run_id"]),
+        warehouse,
+    )
 
 
-@pytest.mark.parametrize("model", ["hyperqa", "ht"])
+@pytest.mark.parametrize("model", ["pointer", "ht"])
 def test_neither_test_answers_nor_the_order_of_facts_change_a_prediction(sample, tmp_path, model):
     expected = predictions(sample, tmp_path / "first", model=model)
     (header, *questions), (columns, *facts) = read_csv(sample / "questions.csv"), read_csv(sample / "facts.csv")
@@ -76,7 +79,7 @@ def test_own_vectors_travel_inside_the_checkpoint(trained, tmp_path, header):
     path.write_text(
         header + "".join(f"{word} {' '.join(map(str, rng.normal(size=8)))}\n" for word in ("born", ". . .", "spouse"))
     )
-    result = api.train(warehouse=trained, vectors=path, epochs=1)
+    result = api.train(warehouse=trained, model="pointer", vectors=path, epochs=1)
     path.write_text("born 1 2\nspouse 1 x\n")
     assert api.evaluate(warehouse=trained)["metrics"] == result["metrics"]
     with pytest.raises(UserError, match="line 2"):
@@ -94,5 +97,5 @@ def test_calibration_recovers_the_true_rates():
 @pytest.mark.parametrize("subset", ["PQ-2H", "PQL-2H"])
 def test_pathquestion_is_learned_for_unseen_entities(warehouse, subset):
     api.build(shared("data/pathquestion"), subset=subset, warehouse=warehouse)
-    result = api.train(warehouse=warehouse, epochs=6)
+    result = api.train(warehouse=warehouse, model="pointer", epochs=6)
     assert result["split"] == "grouped" and result["metrics"]["accuracy"] > 0.97

@@ -1,0 +1,78 @@
+"""Training and scoring a model that answers questions."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from hyperqa.tasks.answerers.checkpoint import Checkpoint
+from hyperqa.tasks.answerers.family import Asked, Family, Fitted, Plan, Recipe
+from hyperqa.tasks.experiments.calibration import fit_calibration
+from hyperqa.tasks.experiments.scoring import Evaluation, evaluate_part, marked, new_id, ranked_answers, relinked
+from hyperqa.tasks.experiments.splits import default_split, labelled_questions
+from hyperqa.tasks.graph.knowledge import Knowledge
+from hyperqa.tasks.linking.links import PICTURED, annotated_places, link_questions
+from hyperqa.tasks.options import TrainOptions
+
+CALIBRATION_QUESTIONS = 3000
+CALIBRATION_RANKS = 3
+col = pl.col
+
+
+def _calibration(checkpoint: Checkpoint, knowledge: Knowledge, validation: Asked) -> tuple[float, float]:
+    stride = math.ceil(len(validation) / CALIBRATION_QUESTIONS)
+    sample = validation.filter(col("question") % stride == 0)
+    sample = relinked(checkpoint, knowledge, sample)
+    answers = ranked_answers(checkpoint, knowledge, sample).drop_nulls("answer")
+    answers = marked(knowledge, sample, answers.filter(col("rank") < CALIBRATION_RANKS))
+    return fit_calibration(answers["probability"].to_numpy(), answers["correct"].to_numpy())
+
+
+def _evaluate(checkpoint: Checkpoint, knowledge: Knowledge, asked: Asked) -> Evaluation:
+    """Where faces were recognised and people are annotated too, score the paper's two settings side by side."""
+    learned = col("fingerprint").is_in(pl.Series(checkpoint.learned_from).implode())
+    test = asked.filter((col("part") == "test") & ~learned)
+    evaluation = evaluate_part(checkpoint, knowledge, test)
+    annotated = annotated_places(knowledge["photos"], knowledge["entities"]) if len(knowledge["faces"]) else None
+    if test and annotated is not None and len(annotated):
+        oracle = Asked(test.questions, link_questions(knowledge, test.questions, annotated, knowledge["scene_objects"]))
+        settings = {
+            "accuracy_entity_linking": evaluation,
+            "accuracy_oracle": evaluate_part(checkpoint, knowledge, oracle),
+        }
+        rows = [
+            scored.metrics.filter(col("category").is_null(), metric="accuracy").with_columns(metric=pl.lit(name))
+            for name, scored in settings.items()
+        ]
+        evaluation.metrics = pl.concat([evaluation.metrics, *rows])
+    return evaluation
+
+
+def learn(
+    kind: type[Recipe], knowledge: Knowledge, options: TrainOptions, plan: Plan
+) -> tuple[Checkpoint, Fitted, Evaluation]:
+    assert issubclass(kind, Family)
+    split = options.split or default_split(knowledge["questions"])
+    asked = labelled_questions(knowledge, split, options.fold, options.wording)
+    train = asked.filter(col("part") == "train")
+    validation = asked.filter(col("part") == "val")
+    fitted = kind.fit(knowledge, train, validation, plan)
+    usable = train.questions.filter(kind.answerable(knowledge, train))
+    checkpoint = Checkpoint(
+        run_id=new_id(),
+        settings={"split": split, "pictured": bool(train.links["source"].is_in(PICTURED).any())},
+        family=fitted.family,
+        network=fitted.network,
+        learned_from=np.unique(asked.questions.filter(col("part") != "test")["fingerprint"].to_numpy()),
+        answer_counts=dict(Counter(usable["answers"].explode().drop_nulls().to_list())),
+    )
+    if validation and not kind.calibrates_itself:
+        checkpoint.calibration = _calibration(checkpoint, knowledge, validation)
+    return checkpoint, fitted, _evaluate(checkpoint, knowledge, asked)
+
+
+def score(checkpoint: Checkpoint, knowledge: Knowledge) -> Evaluation:
+    settings = checkpoint.settings
+    asked = labelled_questions(knowledge, settings["split"], settings["fold"], settings["wording"])
+    return _evaluate(checkpoint, knowledge, asked)
