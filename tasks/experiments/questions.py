@@ -34,7 +34,8 @@ def _evaluate(checkpoint: Checkpoint, knowledge: Knowledge, asked: Asked) -> Eva
     learned = col("fingerprint").is_in(pl.Series(checkpoint.learned_from).implode())
     test = asked.filter((col("part") == "test") & ~learned)
     evaluation = evaluate_part(checkpoint, knowledge, test)
-    annotated = annotated_places(knowledge["photos"], knowledge["entities"]) if len(knowledge["faces"]) else None
+    only_recognised = len(knowledge["faces"]) and not (knowledge["places"]["source"] == "photo").any()
+    annotated = annotated_places(knowledge["photos"], knowledge["entities"]) if only_recognised else None
     if test and annotated is not None and len(annotated):
         oracle = Asked(test.questions, link_questions(knowledge, test.questions, annotated, knowledge["scene_objects"]))
         settings = {
