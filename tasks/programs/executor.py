@@ -1,0 +1,240 @@
+"""The one definition of each node's result. Nothing here is cut or sampled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyperqa.tasks.programs import nodes
+from hyperqa.tasks.programs.nodes import Comparison, Leg, Measure, Node, Step, Things, opposite
+from hyperqa.tasks.programs.world import NOTHING, Codes, Floats, World
+
+Result = Codes | float | bool | None
+DECIMALS = 9  # sums are rounded, so that the order of adding breaks no tie
+MAX_REMEMBERED = 50_000
+
+
+def contains(members: Codes, wanted: Codes) -> NDArray[np.bool_]:
+    """Whether each wanted node is in a sorted set. Its cost follows `wanted`, however large the set."""
+    if not len(members):
+        return np.zeros(len(wanted), bool)
+    return members[members.searchsorted(wanted).clip(max=len(members) - 1)] == wanted
+
+
+def distinct(codes: Codes) -> Codes:
+    """As `np.unique`, in a fifth of the time on small sets."""
+    if len(codes) < 2:
+        return codes
+    ordered = np.sort(codes)
+    keep = np.ones(len(ordered), bool)
+    keep[1:] = ordered[1:] != ordered[:-1]
+    return ordered[keep]
+
+
+def compare(values: Floats, comparison: Comparison, lows: Floats, highs: Floats) -> NDArray[np.bool_]:
+    """Whether each value compares so with any of the spans."""
+    if not len(lows):
+        return np.zeros(len(values), bool)
+    match comparison:
+        case "<":
+            return values < lows.max()
+        case "<=":
+            return values <= highs.max()
+        case ">":
+            return values > highs.min()
+        case ">=":
+            return values >= lows.min()
+        case "=":
+            # A value is inside a span if more spans have opened at it than have closed before it.
+            return np.sort(lows).searchsorted(values, "right") > np.sort(highs).searchsorted(values, "left")
+
+
+def elapsed(low: Any, high: Any, dated: bool) -> Any:
+    """The distance between two values; between dates, in whole years, of which none is numbered 0."""
+    if not dated:
+        return np.round(high - low, DECIMALS)
+    return np.floor(np.round(high - low, DECIMALS)) - ((low < 0) & (high >= 1))
+
+
+class Executor:
+    """Runs programs over one world, and remembers the parts that they share."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._results: dict[Node, Any] = {}
+
+    def run(self, node: Node) -> Any:
+        """A sorted set for `Things`, a float or None for a `Number`, and a bool for a `Truth`."""
+        if node not in self._results:
+            if len(self._results) > MAX_REMEMBERED:
+                self._results.clear()
+            result = _OPERATORS[type(node)](self, node)
+            self._results[node] = result
+            return result
+        return self._results[node]
+
+    def named(self, node: nodes.Named | nodes.Pictured) -> Codes:
+        return np.array(sorted(set(node.codes)), np.int32)
+
+    def members(self, node: nodes.Members) -> Codes:
+        return self.world.members(node.of_class)
+
+    def reached(self, node: nodes.Reached) -> Codes:
+        return self.world.reached(node.step)
+
+    def follow(self, node: nodes.Follow) -> Codes:
+        return distinct(self.world.follow(self.run(node.source), node.step)[1])
+
+    def onward(self, node: nodes.Onward) -> Codes:
+        found = NOTHING
+        frontier = self.run(node.source)
+        while len(frontier):
+            ends = distinct(self.world.follow(frontier, node.step)[1])
+            frontier = ends[~contains(found, ends)]
+            found = distinct(np.concatenate([found, frontier]))
+        return found
+
+    def both(self, node: nodes.Both) -> Codes:
+        smaller, larger = sorted((self.run(node.left), self.run(node.right)), key=len)
+        return smaller[contains(larger, smaller)]
+
+    def either(self, node: nodes.Either) -> Codes:
+        return distinct(np.concatenate([self.run(node.left), self.run(node.right)]))
+
+    def without(self, node: nodes.Without) -> Codes:
+        left = self.run(node.left)
+        return left[~contains(self.run(node.right), left)]
+
+    def compared(self, node: nodes.Compared) -> Codes:
+        tails, values = self.world.values(node.step)
+        passing = tails[compare(values, node.comparison, *self.spans(node.bound))]
+        return distinct(self.world.follow(passing, opposite(node.step))[1])
+
+    def having(self, node: nodes.Having) -> Codes:
+        owners, values = self.measured(node.source, node.measure)
+        return distinct(owners[compare(values, node.comparison, *self.spans(node.bound))])
+
+    def extreme(self, node: nodes.Extreme) -> Codes:
+        owners, values = self.measured(node.source, node.measure)
+        if not len(owners):
+            return NOTHING
+        costs = -values if node.greatest else values
+        if node.places == 1:
+            return distinct(owners[costs == costs.min()])
+        order = costs.argsort(kind="stable")
+        owners, best_rows = np.unique(owners[order], return_index=True)  # each member stands by its best value
+        costs = costs[order][best_rows]
+        if node.only_last:
+            return owners[np.isin(costs, np.unique(costs)[node.places - 1 : node.places])]
+        return owners[costs <= np.sort(costs)[: node.places][-1]]
+
+    def count(self, node: nodes.Count) -> float:
+        return float(len(self.run(node.source)))
+
+    def total(self, node: nodes.Total) -> float | None:
+        values = self.values(node.values)
+        if not len(values):
+            return None
+        return round(float(values.sum() if node.how == "sum" else values.mean()), DECIMALS)
+
+    def spread(self, node: nodes.Spread) -> float | None:
+        parts = [self.values(part) for part in node.values]
+        if not all(map(len, parts)):
+            return None
+        values = np.concatenate(parts)
+        return float(elapsed(values.min(), values.max(), self.world.value_type(node.values[0].step) == "date"))
+
+    def is_in(self, node: nodes.IsIn) -> bool:
+        inside = contains(self.run(node.among), self.run(node.members))
+        return bool(inside.any() and (inside.all() or not node.every))
+
+    def exists(self, node: nodes.Exists) -> bool:
+        return len(self.run(node.source)) > 0
+
+    def share(self, node: nodes.Share) -> bool:
+        members = self.run(node.source)
+        ends = self.along(members, node.legs)[1]
+        return len(ends) > 0 and int(np.unique(ends, return_counts=True)[1].max()) == len(members)
+
+    def values(self, node: nodes.Follow) -> Floats:
+        """One value for each fact that a step follows."""
+        values = self.world.values_of(self.world.follow(self.run(node.source), node.step)[1], node.step)
+        return values[~np.isnan(values)]
+
+    def spans(self, bound: nodes.Spans | nodes.Follow | nodes.Total) -> tuple[Floats, Floats]:
+        if isinstance(bound, nodes.Spans):
+            lows, highs = np.array(bound.spans, float).reshape(-1, 2).T
+            return lows, highs
+        if isinstance(bound, nodes.Follow):
+            points = self.values(bound)
+        else:
+            total = self.run(bound)
+            points = np.array([] if total is None else [total])
+        return points, points
+
+    def along(self, members: Codes, legs: tuple[Leg, ...]) -> tuple[Codes, Codes]:
+        """The distinct pairs of a member, as its row, and something at the end of the legs from it."""
+        rows, ends = np.arange(len(members)), members
+        for number, leg in enumerate(legs):
+            rows, ends = self._take(rows, ends, leg)
+            if number:
+                rows, ends = np.divmod(distinct(rows * self.world.size + ends), self.world.size)
+        return rows, ends
+
+    def _take(self, rows: Codes, starts: Codes, leg: Leg) -> tuple[Codes, Codes]:
+        origins, ends = self.world.follow(starts, leg.step)
+        if leg.within is not None:
+            inside = contains(self.run(leg.within), ends)
+            origins, ends = origins[inside], ends[inside]
+        return rows[origins], ends
+
+    def measured(self, source: Things, measure: Measure) -> tuple[Codes, Floats]:
+        """Pairs of a member and a number. A member that has none is left out, and by `value` one may have several."""
+        members = self.run(source)
+        if measure.how == "count":
+            return members, np.bincount(self.along(members, measure.legs)[0], minlength=len(members)).astype(float)
+        rows, values = self._valued(members, measure.legs)
+        if measure.how == "value":
+            return members[rows], values
+        if measure.until is not None:
+            return self._spanned(members, measure.legs[0], measure.until)
+        counts = np.bincount(rows, minlength=len(members))
+        sums = np.bincount(rows, values, minlength=len(members))[counts > 0]
+        return members[counts > 0], np.round(sums if measure.how == "sum" else sums / counts[counts > 0], DECIMALS)
+
+    def _valued(self, members: Codes, legs: tuple[Leg, ...]) -> tuple[Codes, Floats]:
+        rows, tails = self._take(*self.along(members, legs[:-1]), legs[-1])
+        values = self.world.values_of(tails, legs[-1].step)
+        known = ~np.isnan(values)
+        return rows[known], values[known]
+
+    def _spanned(self, members: Codes, leg: Leg, until: Step) -> tuple[Codes, Floats]:
+        ends = np.full((2, len(members)), np.inf)
+        for least, side in zip(ends, (leg, Leg(until)), strict=True):
+            np.minimum.at(least, *self._valued(members, (side,)))
+        whole = np.isfinite(ends).all(0)
+        low, high = np.sort(ends[:, whole], axis=0)
+        return members[whole], elapsed(low, high, self.world.value_type(leg.step) == "date")
+
+
+_OPERATORS: dict[type[Node], Callable[[Executor, Any], Result]] = {
+    nodes.Named: Executor.named,
+    nodes.Pictured: Executor.named,
+    nodes.Members: Executor.members,
+    nodes.Reached: Executor.reached,
+    nodes.Follow: Executor.follow,
+    nodes.Onward: Executor.onward,
+    nodes.Both: Executor.both,
+    nodes.Either: Executor.either,
+    nodes.Without: Executor.without,
+    nodes.Compared: Executor.compared,
+    nodes.Having: Executor.having,
+    nodes.Extreme: Executor.extreme,
+    nodes.Count: Executor.count,
+    nodes.Total: Executor.total,
+    nodes.Spread: Executor.spread,
+    nodes.IsIn: Executor.is_in,
+    nodes.Exists: Executor.exists,
+    nodes.Share: Executor.share,
+}
