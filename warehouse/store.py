@@ -13,12 +13,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hyperqa.warehouse.columns import COLUMNS
 from hyperqa.warehouse.errors import UserError
 
 if TYPE_CHECKING:
     import polars as pl
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT_FOLDER = "hyperqa-data"
 log = logging.getLogger("hyperqa")
 
@@ -76,6 +77,7 @@ class Warehouse:
                     "Upgrade hyperqa."
                 )
             stored["tables"]["facts"]
+            stored["tables"] = {table: [] for table in COLUMNS} | stored["tables"]
             return Manifest(**stored)
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(
@@ -178,21 +180,35 @@ class Warehouse:
         )
 
     def read(self, files: list[str]) -> pl.DataFrame:
+        """Some files of one table, with today's columns whichever release wrote them."""
         import polars as pl
+
+        from hyperqa.warehouse.schemas import SCHEMAS
 
         for file in files:
             if not self.is_whole(file):
                 raise self.damaged(file)
-        return pl.read_parquet([self.root / file for file in files], glob=False, hive_partitioning=False)
+        table = Path(files[0]).stem.rpartition("-")[0]
+        return pl.read_parquet(
+            [self.root / file for file in files],
+            schema=SCHEMAS.get(table) if files[0].startswith("tables/") else None,
+            missing_columns="insert",
+            glob=False,
+            hive_partitioning=False,
+        )
+
+    def read_table(self, table: str, files: list[str]) -> pl.DataFrame:
+        """As `read`, for a table that may be newer than the commit, and so have no file."""
+        from hyperqa.warehouse.schemas import conform
+
+        return self.read(files) if files else conform(table)
 
     def commit(self, manifest: Manifest) -> None:
         """Publish a manifest. The caller holds the writer lock."""
         from hyperqa.warehouse.query import publish_catalog
-        from hyperqa.warehouse.schemas import SCHEMAS
 
         previous = self.manifest_or_new()
-        for table in SCHEMAS:
-            manifest.tables[table] = manifest.tables.get(table) or [self.write(table)]
+        manifest.format = FORMAT
         manifest.version = previous.version + 1
         # `gc` counts a reader's grace from the moment that a file leaves the manifest.
         for file in previous.files() - manifest.files():

@@ -3,12 +3,14 @@
 import glob
 from pathlib import Path
 
+from hyperqa.warehouse.columns import COLUMNS
 from hyperqa.warehouse.store import Manifest
 
 UNCODED = (
     "photos",
     "gallery",
     "faces",
+    "face_names",
     "annotated_objects",
     "annotated_relations",
     "detections",
@@ -19,6 +21,8 @@ UNCODED = (
     "epochs",
     "metrics",
     "predictions",
+    "practice_questions",
+    "glossary",
 )
 
 _LINKS = """
@@ -29,21 +33,22 @@ _LINKS = """
 
 _SPATIAL = """
     WITH person AS (
-        SELECT p.image, p.position, p.out_of, e.entity, e.name
+        SELECT p.image, p.position, p.out_of, p.score, e.entity, e.name
         FROM stored.places p JOIN stored.entities e ON e.code = p.entity)
     SELECT entity AS seed, 1 AS hops, [name, 'place from left', position || ' of ' || out_of] AS nodes,
-           NULL::VARCHAR AS tail, 'spatial' AS kind, image, false AS cut
+           NULL::VARCHAR AS tail, 'spatial' AS kind, image, false AS cut, score
     FROM person
     UNION ALL
     SELECT a.entity, 1, [a.name, if(a.position < b.position, 'next on the right', 'next on the left'), b.name],
-           b.entity, 'spatial', a.image, false
+           b.entity, 'spatial', a.image, false, least(a.score, b.score)
     FROM person a JOIN person b ON a.image = b.image AND abs(a.position - b.position) = 1"""
 
 _SCENE = """
     WITH object AS (
-        SELECT o.image, o.object_id, o.entity, coalesce(e.name, o.name) AS name
+        SELECT o.image, o.object_id, o.entity, coalesce(e.name, o.name) AS name, coalesce(o.score, 1) AS score
         FROM stored.scene_objects o LEFT JOIN stored.entities e USING (entity))
-    SELECT s.entity, 1, [s.name, r.predicate, o.name], o.entity, 'scene', r.image, false
+    SELECT s.entity, 1, [s.name, r.predicate, o.name], o.entity, 'scene', r.image, false,
+           coalesce(r.score, 1) * s.score * o.score
     FROM stored.scene_relations r JOIN object s ON s.image = r.image AND s.object_id = r.subject_id
     JOIN object o ON o.image = r.image AND o.object_id = r.object_id"""
 
@@ -64,7 +69,8 @@ def _hyperedges(depth: int) -> str:
     return f"""
         SELECT s.entity AS seed, len(p.steps)::INTEGER AS hops, [s.name, {nodes}][:2 * len(p.steps) + 1] AS nodes,
                coalesce({", ".join(f"n{hop}.entity" for hop in reversed(hops))}) AS tail,
-               if(p.inverse, 'inverse', 'walk') AS kind, NULL::VARCHAR AS image, c.seed IS NOT NULL AS cut
+               if(p.inverse, 'inverse', 'walk') AS kind, NULL::VARCHAR AS image, c.seed IS NOT NULL AS cut,
+               1::FLOAT AS score
         FROM stored.walks w JOIN stored.entities s ON s.code = w.seed JOIN stored.relation_paths p USING (path) {joins}
         LEFT JOIN (SELECT DISTINCT seed FROM stored.routes WHERE listed < walk_count) c ON c.seed = w.seed"""
 
@@ -93,11 +99,22 @@ def _paths(length: int) -> str:
 def _public(depth: int) -> dict[str, str]:
     return {
         **{table: f"FROM stored.{table}" for table in UNCODED},
-        "entities": "SELECT entity, name, aliases FROM stored.entities",
+        "entities": "SELECT entity, name, aliases, literal FROM stored.entities",
+        "classes": """
+            SELECT e.entity, c.class, e.name, c.inferred
+            FROM stored.classes c JOIN stored.entities e ON e.code = c.entity""",
+        "relations": "SELECT relation, head_classes, tail_classes, value_type, unit, facts FROM stored.relations",
         "facts": """
-            SELECT h.entity AS head, r.relation, t.entity AS tail, h.name AS head_name, t.name AS tail_name
+            SELECT h.entity AS head, r.relation, t.entity AS tail, h.name AS head_name, t.name AS tail_name,
+                   v.value
             FROM stored.facts f JOIN stored.entities h ON h.code = f.head
-            JOIN stored.relations r ON r.code = f.relation JOIN stored.entities t ON t.code = f.tail""",
+            JOIN stored.relations r ON r.code = f.relation JOIN stored.entities t ON t.code = f.tail
+            LEFT JOIN stored.values v ON v.relation = f.relation AND v.tail = f.tail""",
+        "qualifiers": """
+            SELECT h.entity AS head, r.relation, t.entity AS tail, h.name AS head_name, t.name AS tail_name,
+                   q.qualifier, q.value
+            FROM stored.qualifiers q JOIN stored.entities h ON h.code = q.head
+            JOIN stored.relations r ON r.code = q.relation JOIN stored.entities t ON t.code = q.tail""",
         "questions": """
             SELECT question_id, text, answers, image, categories, paraphrase, folds, choices FROM stored.questions""",
         "links": _LINKS.format(text="text", wording="original"),
@@ -118,12 +135,15 @@ def _public(depth: int) -> dict[str, str]:
 
 
 def stored_views(root: Path, manifest: Manifest) -> dict[str, str]:
-    """One view per table, over its files."""
+    """One view per table, over its files. A column that an older file lacks is null."""
     views = {}
-    for table, files in manifest.tables.items():
+    for table, columns in COLUMNS.items():
+        files = manifest.tables.get(table, [])
+        nulls = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in columns.items())
         # DuckDB reads brackets in a path as a pattern, and `x=1` as a column.
         paths = ", ".join(literal(glob.escape(str(root / file))) for file in files)
-        views[f"stored.{table}"] = f"FROM read_parquet([{paths}], hive_partitioning = false)"
+        rows = f" UNION ALL BY NAME FROM read_parquet([{paths}], hive_partitioning = false, union_by_name = true)"
+        views[f"stored.{table}"] = f"(SELECT {nulls} WHERE false){rows if files else ''}"
     return views
 
 

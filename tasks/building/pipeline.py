@@ -1,13 +1,10 @@
 """The stage graph of a build, written once for Prefect and for in-process runs."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 import polars as pl
 
-from hyperqa.tasks.building import faces, scenes
+from hyperqa.tasks.building import faces, reading, scenes
 from hyperqa.tasks.building.stage import Build, Output, Stage
 from hyperqa.tasks.graph.direction import needs_inverse
 from hyperqa.tasks.graph.edges import Graph
@@ -16,53 +13,12 @@ from hyperqa.tasks.graph.walks import count_routes, list_walks, shards, within_b
 from hyperqa.tasks.linking.links import WORDINGS, link_questions
 from hyperqa.tasks.options import DEFAULT_MAX_WALKS
 from hyperqa.tasks.readers.source import SCENE_TABLES
-from hyperqa.tasks.vision.images import list_images
-from hyperqa.warehouse import UserError, Warehouse
-from hyperqa.warehouse.store import digest
+from hyperqa.warehouse import Warehouse
 
 WALKS_PER_FILE = 4_000_000
 MAX_LISTED_BY_DEFAULT = 100_000_000
 GRAPH = ("entities", "relations", "facts")
 SCENE_SOURCES = ("photos", "questions", *SCENE_TABLES)
-
-
-def _written(build: Build, figures: dict[str, object], **frames: pl.DataFrame) -> Output:
-    return Output({table: [build.store.write(table, frame)] for table, frame in frames.items()}, figures)
-
-
-def _source_content(build: Build, _: Knowledge) -> object:
-    contents = [(path.name, digest(path)) for path in build.layout.files]
-    return [build.layout.label, contents, list(list_images(build.layout.gallery))]
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Readers make millions of small containers and no cycles. Searching them for cycles took a third of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_without_collection()
-def _read(build: Build, _: Knowledge) -> Output:
-    source = build.layout.read()
-    source.refuse_if_mostly_bad()
-    if not (
-        source.facts
-        or source.photos
-        or len(source.scenes["annotated_objects"].frame())
-        or build.layout.gallery
-        or build.layout.images
-    ):
-        raise UserError(f"{build.options.source} holds no facts.")
-    source.add_gallery(list(list_images(build.layout.gallery)))
-    tables = source.tables()
-    figures: dict[str, object] = {table: len(tables[table]) for table in (*GRAPH, "questions", "photos")}
-    return _written(build, figures, **tables)
 
 
 def _link(build: Build, tables: Knowledge) -> Output:
@@ -72,7 +28,7 @@ def _link(build: Build, tables: Knowledge) -> Output:
         links = link_questions(tables, worded, tables["places"], tables["scene_objects"])
         parts.append(links.with_columns(wording=pl.lit(wording)))
     linked = parts[0]["question"].n_unique() / len(questions) if len(questions) else None
-    return _written(build, {"linked": linked}, links=pl.concat(parts))
+    return build.written({"linked": linked}, links=pl.concat(parts))
 
 
 def _seeds(build: Build, tables: Knowledge) -> pl.Series:
@@ -136,7 +92,7 @@ def _walk(build: Build, tables: Knowledge) -> Output:
         "cut_seeds": routes.filter(pl.col("listed") < pl.col("walk_count"))["seed"].n_unique(),
         "reachable": {str(hops): (nearest <= hops).sum() / labelled for hops in range(1, build.hops + 1) if labelled},
     }
-    output = _written(build, figures, routes=routes, relation_paths=paths)
+    output = build.written(figures, routes=routes, relation_paths=paths)
     output.tables["walks"] = files
     return output
 
@@ -146,7 +102,7 @@ def _walk_settings(build: Build, _: Knowledge) -> object:
 
 
 STAGES = (
-    Stage("read", (), (), _source_content, _read),
+    Stage("read", (), (), reading.source_content, reading.read, 2),
     Stage("faces", ("read",), ("photos",), faces.detection_settings, faces.detect),
     Stage(
         "people",

@@ -10,6 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.options import BuildOptions
 from hyperqa.tasks.readers import locate
@@ -46,6 +48,10 @@ class Build:
     @property
     def hops(self) -> int:
         return self.options.hops or self.layout.hops
+
+    def written(self, figures: dict[str, Any], **frames: pl.DataFrame) -> "Output":
+        """Store a stage's tables."""
+        return Output({table: [self.store.write(table, frame)] for table, frame in frames.items()}, figures)
 
 
 @dataclass

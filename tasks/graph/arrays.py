@@ -10,7 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Ints = NDArray[np.integer]
+Ints = NDArray[np.integer]  # counts, sizes and keys
+EntityCodes = NDArray[np.integer]  # rows of the `entities` table
+Steps = NDArray[np.integer]  # relations with a direction, as `edges.py` numbers them
+RowNumbers = NDArray[np.integer]  # places in some other array
 Columns = dict[str, NDArray]
 Part = dict[str, Any]  # columns, where any but the first may be one value for every row
 

@@ -11,10 +11,11 @@ import polars as pl
 from hyperqa.tasks.graph.arrays import Columns, Ints
 from hyperqa.tasks.graph.edges import Graph
 from hyperqa.tasks.graph.names import Names
+from hyperqa.tasks.graph.schema import DESCRIBED, describe, lacks_schema
+from hyperqa.tasks.graph.values import comparable_values
 from hyperqa.tasks.graph.walks import count_routes
 from hyperqa.tasks.graph.word_index import WordIndex
 from hyperqa.tasks.language.text import answer_key
-from hyperqa.tasks.language.values import typed_values
 from hyperqa.warehouse import Warehouse
 
 
@@ -53,7 +54,11 @@ class Knowledge:
         if table in self._replaced:
             return self._replaced[table]
         if table not in self._tables:
-            self._tables[table] = self.store.read(self.files[table])
+            if table in DESCRIBED and lacks_schema(self.files):
+                stored = {name: self.store.read(self.files[name]) for name in ("entities", "relations", "facts")}
+                self._tables.update(describe(stored) | self._tables)
+            else:
+                self._tables[table] = self.store.read_table(table, self.files[table])
         return self._tables[table]
 
     def replacing(self, **tables: pl.DataFrame) -> "Knowledge":
@@ -80,7 +85,7 @@ class Knowledge:
     @property
     @_once
     def values(self) -> Columns:
-        return typed_values(self["facts"], self["entities"])
+        return comparable_values(self["values"])
 
     @property
     @_once

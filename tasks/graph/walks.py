@@ -21,7 +21,7 @@ from hyperqa.tasks.graph.arrays import (
 )
 from hyperqa.tasks.graph.edges import Graph
 from hyperqa.warehouse import UserError
-from hyperqa.warehouse.schemas import MAX_HOPS
+from hyperqa.warehouse.columns import MAX_HOPS
 
 _ROUTE = {"seed": np.int32(), "path": np.int64(), "hops": np.int32(1), "inverse": np.False_, "walk_count": np.int64()}
 

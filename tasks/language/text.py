@@ -3,10 +3,14 @@
 import re
 import unicodedata
 
+import inflection
+
 _APOSTROPHES = re.compile("['’ʼ`]")
 _MARKS = re.compile("[\u0300-\u036f]")
 _DEBRIS = re.compile(r"[\u200b\u2060\ufeff\xad\ud800-\udfff]")  # zero-width marks, and halves of characters
 _ARTICLE = re.compile(r"^(a|an|the) (?=.)")
+# Latin rules would make a "pasta" a "pastum", and a "campus" a "campu".
+_ONLY_LOOKS_PLURAL = re.compile(r"(a|i|us|ss|is|ics|^.{0,2}|^gas|^lens|^atlas|^canvas|^specimen|ice)$")
 # Chinese and Japanese leave no spaces, so each of their characters is a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])+")
@@ -56,3 +60,17 @@ def as_words(identifier: str) -> str:
 def local_name(identifier: str) -> str:
     """The last part of a namespaced identifier, which is what people say."""
     return next((part for part in reversed(re.split(r"__|[/#.:]", identifier)) if len(part) > 1), identifier)
+
+
+def singular(phrase: str) -> str:
+    """An English noun phrase in the singular: "order details", "heads of state"."""
+    before, of, after = phrase.partition(" of ")
+    modifiers, space, noun = before.rpartition(" ")
+    if not _ONLY_LOOKS_PLURAL.search(noun):
+        noun = inflection.singularize(noun)
+    return modifiers + space + noun + of + after
+
+
+def class_name(identifier: str) -> str:
+    """A table's or a type's name as singular plain words."""
+    return singular(as_words(identifier)) or identifier

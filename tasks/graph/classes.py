@@ -1,0 +1,169 @@
+"""Each entity's classes: those that the source declares, and for the rest, ones inferred from their relations.
+
+Entities that head the same relations are one *kind*. A kind is named by a relation that points at nearly all of it.
+Any other relation with a noun for a name makes a class of just its tails, so that `capital` never claims every city.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hyperqa.tasks.graph.arrays import EntityCodes, paired
+from hyperqa.tasks.language import roles
+from hyperqa.tasks.language.text import class_name, local_name
+from hyperqa.warehouse.schemas import conform
+
+MAX_INFERRED = 60  # of kinds, and again of classes of tails; whatever is left is a plain thing
+MOST = 0.5
+NEARLY_ALL = 0.8
+MIN_SHARE_JOINED = 0.1  # of a relation's facts, for a class to be listed at one of its ends
+MAX_JOINED = 8
+_SAMPLED_FACTS = 500  # of each relation, to find those classes
+THING = "thing"
+_NONE = -1
+col = pl.col
+
+
+class Role(NamedTuple):
+    """One end of one relation."""
+
+    relation: str
+    code: int
+    members: EntityCodes
+
+
+def _roles(relations: pl.DataFrame, facts: pl.DataFrame, end: str, wanted: np.ndarray) -> list[Role]:
+    """The roles that some wanted entity plays at the "head" or "tail", the largest first."""
+    keys = pl.Series(paired(facts["relation"].to_numpy(), facts[end].to_numpy())).sort().unique().to_numpy()
+    starts = keys.searchsorted(np.arange(1, len(relations), dtype=np.int64) << 32)
+    members = np.split(keys.astype(np.int32), starts)
+    found = [Role(name, code, members[code]) for code, name in enumerate(relations["relation"])]
+    return sorted((role for role in found if wanted[role.members].any()), key=lambda role: -len(role.members))
+
+
+def _commonest(numbers: np.ndarray) -> tuple[int, float]:
+    """The number that most members have, and their share of all."""
+    counts = np.bincount(numbers[numbers != _NONE], minlength=1)
+    return int(counts.argmax()), counts.max() / len(numbers)
+
+
+def _kinds(heads: list[Role], open_to_class: np.ndarray) -> tuple[np.ndarray, list[list[Role]]]:
+    """Each entity's kind, and each kind's roles. A role joins the kind that holds most of its members."""
+    kind_of = np.full(len(open_to_class), _NONE, np.int16)
+    kinds: list[list[Role]] = []
+    for role in heads:
+        members = role.members[open_to_class[role.members]]
+        kind, share = _commonest(kind_of[members])
+        new = members[kind_of[members] == _NONE]
+        # Where facts are sparse, a kind's roles overlap only as much as chance would have it.
+        by_chance = MOST * len(kinds[kind][0].members) / open_to_class.sum() if kinds else 1
+        if kinds and share > 0 and share >= min(MOST, by_chance):
+            kinds[kind].append(role)
+            kind_of[new] = kind
+        elif len(new) and len(kinds) < MAX_INFERRED:
+            kind_of[new] = len(kinds)
+            kinds.append([role])
+    return kind_of, kinds
+
+
+def _kind_name(kind: int, own: list[Role], tails: list[Role], kind_of: np.ndarray) -> str:
+    size = np.count_nonzero(kind_of == kind)
+    own_codes = {role.code for role in own}
+    # A relation within a kind, such as `spouse`, says nothing of what the kind is.
+    inward = [role for role in tails if role.code not in own_codes and len(role.members) >= MOST * size]
+    covers = [(np.count_nonzero(kind_of[role.members] == kind), role) for role in inward]
+    covers = sorted((pair for pair in covers if pair[0] >= MOST * len(pair[1].members)), key=lambda pair: -pair[0])
+    if any(roles.describes_person(role.relation) for role in own):
+        return "person"
+    for covered, role in covers:
+        if covered >= NEARLY_ALL * size and (noun := roles.tail_noun(role.relation)):
+            return noun
+    if any(roles.points_at_place(role.relation) for _, role in covers):
+        return "place"
+    noun = next(filter(None, (roles.tail_noun(role.relation) for role in own)), None)
+    return f"{THING} with {noun}" if noun else THING
+
+
+def _inferred(relations: pl.DataFrame, facts: pl.DataFrame, open_to_class: np.ndarray) -> list[tuple[str, EntityCodes]]:
+    """Named sets that cover the entities open to a class."""
+    tails = _roles(relations, facts, "tail", open_to_class)
+    kind_of, kinds = _kinds(_roles(relations, facts, "head", open_to_class), open_to_class)
+    names = [_kind_name(kind, own, tails, kind_of) for kind, own in enumerate(kinds)]
+    found = [(name, np.flatnonzero(kind_of == kind)) for kind, name in enumerate(names)]
+    class_of = kind_of.copy()  # each entity's first
+    nouns = {role.code: roles.tail_noun(role.relation) for role in tails}
+    for role in sorted(tails, key=lambda role: nouns[role.code] is None):
+        members = role.members[open_to_class[role.members]]
+        new = members[class_of[members] == _NONE]
+        number, share = _commonest(class_of[members])
+        noun = nouns[role.code]
+        is_own_class = noun and share < NEARLY_ALL and len(members) >= MOST * len(role.members)
+        if noun and (noun in names or (is_own_class and len(names) < len(kinds) + MAX_INFERRED)):
+            name = noun
+        elif share >= MOST and (not noun or share >= NEARLY_ALL):
+            name, members = names[number], new
+        else:
+            name, members = "place" if roles.points_at_place(role.relation) else THING, new
+        if len(members):
+            names += [name] * (name not in names)
+            class_of[new] = names.index(name)
+            found.append((name, members))
+    return [*found, (THING, np.flatnonzero(open_to_class & (class_of == _NONE)))]
+
+
+def _typed(entities: pl.DataFrame, relations: pl.DataFrame, facts: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """The (entity, class) that facts such as `type` state, with superclasses; and the nodes that stand for classes."""
+    linking = relations.filter(value_type="entity")["code", "relation"].rows()
+    typing = [code for code, name in linking if roles.gives_type(name)]
+    subclassing = [code for code, name in linking if roles.gives_superclass(name)]
+    members = facts.filter(col("relation").is_in(typing)).select(entity="head", node="tail")
+    parents = facts.filter(col("relation").is_in(subclassing)).select(node="head", parent="tail")
+    above = members.select("node", parent="node").unique()
+    newest = above
+    while len(newest):
+        higher = newest.join(parents, left_on="parent", right_on="node").select("node", parent="parent_right")
+        newest = higher.unique().join(above, on=["node", "parent"], how="anti")
+        above = pl.concat([above, newest])
+    labels = [name if " " in name else local_name(name) for name in entities["name"].gather(above["parent"])]
+    named = above.with_columns(pl.Series("class", labels, pl.String))
+    return members.join(named, on="node").select("entity", "class"), above["parent"]
+
+
+def find_classes(
+    entities: pl.DataFrame, relations: pl.DataFrame, facts: pl.DataFrame, declared: pl.DataFrame
+) -> pl.DataFrame:
+    """(entity, class, inferred). Values have no class, and neither has a node that stands for one."""
+    literal = entities["literal"].to_numpy()
+    typed, class_nodes = _typed(entities, relations, facts)
+    stated = pl.concat([declared["entity", "class"], typed.join(declared, on="entity", how="anti")])
+    plain = {name: class_name(name) for name in stated["class"].unique()}
+    stated = stated.filter(~literal[stated["entity"].to_numpy()])
+    parts = [stated.with_columns(col("class").replace(plain), inferred=False)]
+    open_to_class = ~literal
+    open_to_class[stated["entity"].to_numpy()] = False
+    open_to_class[class_nodes.to_numpy()] = False
+    if open_to_class.any():
+        for name, members in _inferred(relations, facts, open_to_class):
+            parts.append(pl.DataFrame({"entity": members}).with_columns(pl.lit(name).alias("class"), inferred=True))
+    classes = pl.concat(conform("classes", part) for part in parts)
+    return classes.unique(["entity", "class"], keep="first").sort("entity", "class")
+
+
+def joined_classes(relations: pl.DataFrame, facts: pl.DataFrame, classes: pl.DataFrame) -> pl.DataFrame:
+    """Give each relation its `head_classes` and `tail_classes`, from an even sample of its facts."""
+    relation = facts["relation"].to_numpy()
+    share = _SAMPLED_FACTS / relations["facts"].to_numpy().clip(1).astype(np.float32)
+    draws = np.random.default_rng(0).random(len(facts), np.float32)
+    sample = facts.filter(draws < share[relation]).with_columns(sampled=pl.len().over("relation"))
+    sizes = classes.group_by("class").len("size")
+    for end in ("head", "tail"):
+        counts = sample.join(classes, left_on=end, right_on="entity").group_by("relation", "class", "sampled").len()
+        common = counts.filter(col("len") >= MIN_SHARE_JOINED * col("sampled")).join(sizes, on="class")
+        ranked = common.sort("len", "size", "class", descending=[True, False, False])
+        listed = ranked.group_by("relation").agg(col("class").head(MAX_JOINED))
+        listed = relations.select("code").join(
+            listed, left_on="code", right_on="relation", how="left", maintain_order="left"
+        )
+        relations = relations.with_columns(listed["class"].fill_null([]).alias(f"{end}_classes"))
+    return relations
