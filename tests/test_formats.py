@@ -25,5 +25,5 @@ def test_a_released_warehouse_and_its_checkpoints_still_work(stored, warehouse):
         assert api.evaluate(run=run, warehouse=warehouse)["metrics"]["accuracy"] == pytest.approx(
             recorded["accuracy"], abs=0.02
         )
-    api.build(warehouse=warehouse, source=api.jobs.sample_folder())
+    api.build(warehouse=warehouse, source=ROOT / "tasks" / "sample")
     assert len(rows("FROM runs", warehouse)) == len(expected["runs"])

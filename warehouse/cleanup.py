@@ -4,7 +4,6 @@ import re
 import time
 from dataclasses import dataclass
 
-from hyperqa.warehouse.query import refresh_catalog
 from hyperqa.warehouse.store import Warehouse
 
 GRACE_SECONDS = 3600
@@ -30,7 +29,7 @@ def collect_garbage(store: Warehouse, *, now: bool = False) -> Collected:
     removed, spared = [], 0
     with store.writing():
         manifest = store.manifest()
-        refresh_catalog(store, manifest)
+        store.refresh_catalog(manifest)
         needed = manifest.files()
         for path in [*store.root.glob("*/*"), *store.root.glob("runs/*/*")]:
             file = path.relative_to(store.root).as_posix()

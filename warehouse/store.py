@@ -3,41 +3,28 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 import logging
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from hyperqa.warehouse.catalog import CATALOG, CATALOG_STAMP, catalog_content, catalog_stamp
 from hyperqa.warehouse.columns import COLUMNS
+from hyperqa.warehouse.disk import move_into_place
 from hyperqa.warehouse.errors import UserError
+from hyperqa.warehouse.manifest import FORMAT, Manifest
 
 if TYPE_CHECKING:
     import polars as pl
 
-FORMAT = 2
 DEFAULT_FOLDER = "hyperqa-data"
 log = logging.getLogger("hyperqa")
-
-
-@dataclass
-class Manifest:
-    """One commit. Files are named relative to the warehouse, so that it can move."""
-
-    format: int = FORMAT
-    version: int = 0
-    tables: dict[str, list[str]] = field(default_factory=dict)
-    build: dict[str, Any] = field(default_factory=dict)
-    runs: list[str] = field(default_factory=list)
-    # Files that no view shows, by owner: stage records, embeddings, the facts behind an evaluation.
-    kept: dict[str, list[str]] = field(default_factory=dict)
-
-    def files(self) -> set[str]:
-        return {file for files in (*self.tables.values(), *self.kept.values()) for file in files}
 
 
 def digest(path: Path) -> str:
@@ -47,14 +34,6 @@ def digest(path: Path) -> str:
 
 def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:24]
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class Warehouse:
@@ -141,26 +120,27 @@ class Warehouse:
         finally:
             path.unlink(missing_ok=True)
 
-    def place(self, scratch: Path, file: str) -> str:
+    def place(self, scratch: Path, file: str, *, read_only: bool = False) -> str:
         """Move a finished file to its name, whole or not at all."""
         target = self.root / file
         target.parent.mkdir(parents=True, exist_ok=True)
-        _flush(scratch)
-        scratch.replace(target)
-        _flush(target.parent)
+        move_into_place(scratch, target, read_only=read_only)
         return file
 
-    def write_bytes(self, file: str, content: bytes) -> str:
+    def write_bytes(self, file: str, content: bytes, *, read_only: bool = False) -> str:
         with self.scratch() as scratch:
             scratch.write_bytes(content)
-            return self.place(scratch, file)
+            return self.place(scratch, file, read_only=read_only)
 
     def write_frame(self, stem: str, frame: pl.DataFrame) -> str:
         """Store a frame under a name made from its content."""
-        with self.scratch() as scratch:
-            with scratch.open("wb") as file:
-                frame.rechunk().write_parquet(file, compression="zstd", compression_level=1, row_group_size=250_000)
-            return self.place(scratch, f"{stem}-{digest(scratch)}.parquet")
+        encoded = io.BytesIO()  # Polars would report a full disk as an error of its own
+        frame.rechunk().write_parquet(encoded, compression="zstd", compression_level=1, row_group_size=250_000)
+        content = encoded.getvalue()
+        file = f"{stem}-{hashlib.sha256(content).hexdigest()[:24]}.parquet"
+        if self.is_whole(file):  # a reader may hold it, and Windows cannot replace an open file
+            return file
+        return self.write_bytes(file, content)
 
     def write(self, table: str, frame: pl.DataFrame | None = None) -> str:
         """Store one file of a table. Readers see it once a commit names it."""
@@ -205,7 +185,6 @@ class Warehouse:
 
     def commit(self, manifest: Manifest) -> None:
         """Publish a manifest. The caller holds the writer lock."""
-        from hyperqa.warehouse.query import publish_catalog
 
         previous = self.manifest_or_new()
         manifest.format = FORMAT
@@ -215,4 +194,16 @@ class Warehouse:
             with suppress(FileNotFoundError):
                 os.utime(self.root / file)
         self.write_bytes(self._manifest.name, json.dumps(asdict(manifest), indent=1).encode())
-        publish_catalog(self, manifest)
+        self.refresh_catalog(manifest)
+
+    def refresh_catalog(self, manifest: Manifest) -> None:
+        """Renew the stock client's file if it is stale. It is renamed into place, so open clients block nothing."""
+        stamp, wanted = self.root / CATALOG_STAMP, catalog_stamp(self.root, manifest)
+        try:
+            if stamp.exists() and stamp.read_bytes() == wanted and (self.root / CATALOG).exists():
+                return
+            # Read-only, because a client's write-ahead log would not match the next commit's file.
+            self.write_bytes(CATALOG, catalog_content(self.root, manifest), read_only=True)
+            self.write_bytes(CATALOG_STAMP, wanted)
+        except OSError as error:  # the commit stands, and every other way in still serves it
+            log.warning("%s is out of date (%s). The next `hyperqa sql` tries again.", self.root / CATALOG, error)

@@ -4,7 +4,7 @@ import glob
 from pathlib import Path
 
 from hyperqa.warehouse.columns import COLUMNS
-from hyperqa.warehouse.store import Manifest
+from hyperqa.warehouse.manifest import Manifest
 
 UNCODED = (
     "photos",

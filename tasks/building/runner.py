@@ -9,7 +9,6 @@ from hyperqa.tasks.building.stage import Build, Result, Stage, execute, merged_t
 from hyperqa.tasks.options import BuildOptions
 from hyperqa.tasks.vision.images import Mapper
 from hyperqa.warehouse import Warehouse
-from hyperqa.warehouse.query import refresh_catalog
 from hyperqa.warehouse.schemas import RUN_TABLES, SCHEMAS
 from hyperqa.warehouse.store import digest_of
 
@@ -62,7 +61,7 @@ def run_build(
             },
         )
         if manifest == previous:
-            refresh_catalog(store, manifest)
+            store.refresh_catalog(manifest)
         else:
             store.commit(manifest)
     stages = {

@@ -12,7 +12,7 @@ import pytest
 
 from helpers import read_csv, rows, write_csv
 from hyperqa.flows import api
-from hyperqa.warehouse import Warehouse, store
+from hyperqa.warehouse import Warehouse, disk
 
 FACTS = "SELECT count(*) FROM facts"
 RESULT = """SELECT (SELECT list(nodes ORDER BY nodes) FROM hyperedges), list(probability ORDER BY question_id)
@@ -88,17 +88,17 @@ def test_a_kill_at_any_moment_loses_nothing_and_a_rerun_gives_the_clean_result(t
 
 @pytest.mark.parametrize("job", ["build", "train"])
 def test_a_disk_that_fills_at_any_write_leaves_the_last_commit_whole(trained, edited, tmp_path, monkeypatch, job):
-    flush = store._flush
+    flush = disk._flush
     for allowed in range(0, 1000, 6 if job == "build" else 4):
         warehouse, writes = shutil.copytree(trained, tmp_path / str(allowed)), count()
 
-        def filling(path, writes=writes, allowed=allowed):
+        def filling(path, access, writes=writes, allowed=allowed):
             if next(writes) >= allowed:
                 raise OSError(errno.ENOSPC, "No space left on device")
-            flush(path)
+            flush(path, access)
 
         with monkeypatch.context() as patch:
-            patch.setattr(store, "_flush", filling)
+            patch.setattr(disk, "_flush", filling)
             try:
                 jobs(edited)[job](warehouse)
                 break

@@ -1,0 +1,24 @@
+"""The list of files that make one commit."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+FORMAT = 2
+
+
+@dataclass
+class Manifest:
+    """One commit. Files are named relative to the warehouse, so that it can move."""
+
+    format: int = FORMAT
+    version: int = 0
+    tables: dict[str, list[str]] = field(default_factory=dict)
+    build: dict[str, Any] = field(default_factory=dict)
+    runs: list[str] = field(default_factory=list)
+    # Files that no view shows, by owner: stage records, embeddings, the facts behind an evaluation.
+    kept: dict[str, list[str]] = field(default_factory=dict)
+    forgotten: dict[str, Any] = field(default_factory=dict)
+    accepted: dict[str, Any] = field(default_factory=dict)
+
+    def files(self) -> set[str]:
+        return {file for files in (*self.tables.values(), *self.kept.values()) for file in files}
