@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from hyperqa.flows.steps import in_flow
 from hyperqa.warehouse import UserError
 
 HOST = "127.0.0.1"
+MOST_WORKERS = 256
 
 
 @contextmanager
-def mapper_for(cluster: str | int | None, *, tracked: bool) -> Iterator[Any]:
+def mapper_for(cluster: str | int | None) -> Iterator[Any]:
     """Something to call like `map`. `cluster` is a number of local workers, a scheduler's address, or nothing."""
     if not cluster:
         yield map
@@ -26,8 +28,8 @@ def mapper_for(cluster: str | int | None, *, tracked: bool) -> Iterator[Any]:
     with ExitStack() as stack:
         address: Any = str(cluster)
         if address.isdecimal():
-            if not 0 < int(address) <= 256:
-                raise UserError("--cluster starts between 1 and 256 local workers.")
+            if not 0 < int(address) <= MOST_WORKERS:
+                raise UserError(f"--cluster starts between 1 and {MOST_WORKERS} local workers.")
             local = {
                 "host": HOST,
                 "dashboard_address": f"{HOST}:0",
@@ -46,7 +48,7 @@ def mapper_for(cluster: str | int | None, *, tracked: bool) -> Iterator[Any]:
             def shard(item: Any) -> Any:
                 return function(item)
 
-            work = task(cache_policy=NO_CACHE, persist_result=False)(shard) if tracked else shard
+            work = task(cache_policy=NO_CACHE, persist_result=False)(shard) if in_flow() else shard
             futures = [client.submit(work, item, pure=False) for item in items]
             return (future.result() for future in futures)
 

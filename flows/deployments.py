@@ -1,29 +1,26 @@
-"""The Prefect flows. Their parameters carry the command line's names."""
+"""The Prefect flows and their deployments, derived from the commands' signatures."""
 
+import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any, get_args
 
 from prefect import flow, get_client, get_run_logger, serve, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas.objects import State
 from prefect.deployments.runner import EntrypointType
 from prefect.schedules import Cron
 from prefect.states import Failed
+from pydantic import Field
 
-from hyperqa.flows import jobs, summaries
-from hyperqa.tasks.options import (
-    DEFAULT_TOLERANCE,
-    Direction,
-    Link,
-    Scenes,
-    Seeds,
-    Split,
-    Switch,
-    TrainOptions,
-    Wording,
-)
+from hyperqa.flows import api
+from hyperqa.flows.commands.definition import COMMANDS, with_parameters
+from hyperqa.flows.steps import steps_run_by
+from hyperqa.flows.summaries.text import Summary
 from hyperqa.warehouse import UserError, Warehouse
+
+
+class Alarm(Exception):
+    """Fails a flow run that finished its work, so that automations fire. It carries the summary."""
 
 
 def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -37,7 +34,7 @@ def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
         cache_policy=NO_CACHE,  # stages are keyed by content already
         persist_result=False,
     )
-    def step(arguments: tuple[Any, ...]) -> Any:
+    def step(arguments: tuple[Any, ...]) -> Any:  # from these, Prefect draws the graph of tasks
         try:
             return function(*arguments)
         except UserError as error:
@@ -49,97 +46,42 @@ def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     return state.result()
 
 
-def _reported(
-    key: str, job: Callable[[], jobs.Summary], describe: Callable[[jobs.Summary], str]
-) -> jobs.Summary | State:
-    try:
-        summary = job()
-    except UserError as error:
-        return Failed(message=str(error), data=error)
-    text = describe(summary)
-    get_run_logger().info(text)
-    # Indented as code, so that users' text stays text.
-    create_markdown_artifact("\n".join(f"    {line}" for line in text.splitlines()), key=key)
-    if summary.get("dropped"):
-        return Failed(message=f"Accuracy dropped for {', '.join(summary['dropped'])}.", data=Regression(summary))
-    return summary
+def _for_prefect(parameter: inspect.Parameter) -> inspect.Parameter:
+    kind, option = get_args(parameter.annotation)
+    return parameter.replace(annotation=Annotated[kind, Field(description=option.help)])
 
 
-class Regression(Exception):
-    """Fails a flow run, so that automations fire, and carries its summary."""
+def _flow_of(function: Callable[..., Any]) -> Any:
+    command = COMMANDS[function.__name__]
+    tracking = command.flow
+    assert tracking is not None
+
+    def tracked(*positional: Any, **named: Any) -> Any:
+        try:
+            with steps_run_by(as_task):
+                summary = function(*positional, **named)
+        except UserError as error:
+            return Failed(message=str(error), data=error)
+        text = tracking.describe(summary)
+        get_run_logger().info(text)
+        # Indented as code, so that users' text stays text.
+        create_markdown_artifact("\n".join(f"    {line}" for line in text.splitlines()), key=tracking.artifact)
+        if alarm := command.alarm(summary):
+            return Failed(message=alarm, data=Alarm(summary))
+        return summary
+
+    # A deployment finds its flow in this module, by this name.
+    tracked.__name__ = tracked.__qualname__ = f"{function.__name__}_flow"
+    parameters = [_for_prefect(parameter) for parameter in inspect.signature(function).parameters.values()]
+    define = flow(name=tracking.name, description=function.__doc__, persist_result=False)
+    return define(with_parameters(tracked, parameters))
 
 
-@flow(name="build-kvqa-hypergraphs", persist_result=False)
-def build_flow(
-    source: str | None = None,
-    warehouse: str | None = None,
-    format: str | None = None,
-    subset: str | None = None,
-    hops: int | None = None,
-    link: Link | None = None,
-    face_model: str | None = None,
-    face_threshold: float | None = None,
-    scenes: Scenes | None = None,
-    scene_model: str | None = None,
-    detector: str | None = None,
-    image_features: Switch | None = None,
-    images: str | None = None,
-    seeds: Seeds | None = None,
-    direction: Direction | None = None,
-    max_walks: int | None = None,
-    cluster: str | int | None = None,
-) -> Any:
-    """Read a source, link its questions and walk its knowledge base into hyperedges."""
-    chosen = dict(locals())
-    store, _ = Warehouse(chosen.pop("warehouse")), chosen.pop("cluster")
-    return _reported(
-        "build", lambda: jobs.build(as_task, store, jobs.build_options(store, **chosen), cluster), summaries.build
-    )
-
-
-@flow(name="train-model", persist_result=False)
-def train_flow(
-    warehouse: str | None = None,
-    model: str = "hyperqa",
-    preset: str | None = None,
-    split: Split | None = None,
-    fold: int = 0,
-    seed: int = 0,
-    epochs: int | None = None,
-    wording: Wording = "original",
-    vectors: str | None = None,
-    settings: dict[str, Any] | None = None,
-) -> Any:
-    """Train a model on the warehouse's tables and score it on the test part."""
-    chosen: dict[str, Any] = dict(locals()) | {"settings": settings or {}}
-    store = Warehouse(chosen.pop("warehouse"))
-    return _reported("training", lambda: jobs.train(as_task, store, TrainOptions(**chosen)), summaries.scores)
-
-
-@flow(name="re-evaluate", persist_result=False)
-def re_evaluate_flow(warehouse: str | None = None, tolerance: float = DEFAULT_TOLERANCE) -> Any:
-    """Rebuild if the source changed, and score the kept runs. Fails if one has dropped by more than the tolerance."""
-    return _reported(
-        "re-evaluation", lambda: jobs.re_evaluate(as_task, Warehouse(warehouse), tolerance), summaries.re_evaluation
-    )
-
-
-@flow(name="reproduce", persist_result=False)
-def reproduce_flow(
-    table: str | int,
-    source: str,
-    warehouse: str | None = None,
-    models: list[str] | None = None,
-    repeats: int | None = None,
-    budget: float = 1.0,
-    preset: str | None = None,
-    face_model: str | None = None,
-    cluster: str | int | None = None,
-) -> Any:
-    """Train the runs behind one of the papers' tables, and show them beside its figures."""
-    chosen = dict(locals())
-    store = Warehouse(chosen.pop("warehouse"))
-    return _reported("reproduction", lambda: jobs.reproduce(as_task, store, **chosen), summaries.reproduction)
+build_flow = _flow_of(api.build)
+train_flow = _flow_of(api.train)
+reproduce_flow = _flow_of(api.reproduce)
+re_evaluate_flow = _flow_of(api.re_evaluate)
+FLOWS = {each.fn.__name__: each for each in (build_flow, train_flow, reproduce_flow, re_evaluate_flow)}
 
 
 def _require_server() -> None:
@@ -150,17 +92,12 @@ def _require_server() -> None:
             )
 
 
-def run_flow(name: str, **parameters: Any) -> jobs.Summary:
-    """Run a flow in this process, tracked by the configured server."""
+def run_flow(command: str, arguments: dict[str, Any]) -> Summary:
+    """Run a command's flow in this process, tracked by the configured server."""
     _require_server()
-    chosen: Any = {
-        "build": build_flow,
-        "train": train_flow,
-        "re_evaluate": re_evaluate_flow,
-        "reproduce": reproduce_flow,
-    }[name]
-    state = chosen(**parameters, return_state=True)
-    if isinstance(state.data, Regression):
+    parameters = arguments | {"warehouse": str(Warehouse(arguments.get("warehouse")).root)}
+    state = FLOWS[f"{command}_flow"](**parameters, return_state=True)
+    if isinstance(state.data, Alarm):
         return state.data.args[0]
     if isinstance(state.data, UserError):
         raise state.data

@@ -5,7 +5,7 @@ import pytest
 
 from helpers import ROOT
 from hyperqa.flows import api
-from hyperqa.flows.cli import main, parser
+from hyperqa.flows.cli import application, main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RECIPES = re.findall(r"## ([^\n]+)\n(.*?)```sql\n(.*?)```", (ROOT / "docs/cookbook.md").read_text("utf-8"), re.S)
@@ -28,7 +28,10 @@ def test_the_cookbook_runs(demo, title, note, query):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse_and_links_lead_somewhere(page):
-    assert all(parser().parse_args(arguments).function for arguments in commands(page))
+    parsed = []
+    for arguments in commands(page):
+        application(lambda command, *_: parsed.append(command.function.__name__))(arguments, standalone_mode=False)
+    assert parsed == [arguments[0].replace("-", "_") for arguments in commands(page)]
     assert all(
         (page.parent / target).exists() for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
     )

@@ -3,7 +3,6 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 
 from helpers import ROOT
 
@@ -21,18 +20,26 @@ sys.exit(hyperqa.flows.cli.main(["demo", "--json"]))
 """
 
 
-def test_the_wheel_runs_the_demo_offline_beside_a_users_own_folders(tmp_path):
+def files_in(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"}
+
+
+def test_the_wheel_holds_every_file_and_runs_the_demo_offline_beside_a_users_own_folders(tmp_path):
     checkout, installed, project = tmp_path / "checkout", tmp_path / "installed", tmp_path / "project"
     shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "hyperqa-data", "tests"))
     subprocess.run(
         [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", installed, checkout], check=True
     )
+    for folder in ("flows", "models", "tasks", "warehouse"):
+        assert files_in(installed / "hyperqa" / folder) == files_in(checkout / folder)
     for name in ("models", "tasks", "warehouse"):
         (project / name).mkdir(parents=True)
         (project / name / "__init__.py").write_text("raise RuntimeError('the user\\'s own package')")
     environment = {name: value for name, value in os.environ.items() if name != "HYPERQA_WAREHOUSE"}
     # -S leaves out the editable install, which would hide a file that the wheel lacks.
-    environment["PYTHONPATH"] = os.pathsep.join([str(installed), sysconfig.get_path("purelib")])
+    environment["PYTHONPATH"] = os.pathsep.join(
+        [str(installed), *(path for path in sys.path if "site-packages" in path)]
+    )
     done = subprocess.run(
         [sys.executable, "-S", "-c", NO_NETWORK], cwd=project, env=environment, capture_output=True, text=True
     )

@@ -1,7 +1,7 @@
 """Running the stages and committing their tables together."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from hyperqa.tasks.building.pipeline import STAGES
@@ -53,7 +53,7 @@ def run_build(
             },
             kept=previous.kept | {"build": sorted([*private, *(result.record for result in results)])},
             build={
-                "options": asdict(options),
+                "options": options.stored(),
                 "label": build.layout.label,
                 "hops": build.hops,
                 "data_version": digest_of([tables[table] for table in _SCORED_ON])[:12],

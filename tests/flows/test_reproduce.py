@@ -3,7 +3,8 @@ import tomllib
 import pytest
 
 from helpers import ROOT, rows, stand_in
-from hyperqa.flows import api, summaries
+from hyperqa.flows import api
+from hyperqa.flows.summaries import scores
 from hyperqa.tasks.answerers.catalog import settings_for
 from hyperqa.tasks.experiments.reproduction import Sweep
 from hyperqa.warehouse import Warehouse
@@ -28,4 +29,4 @@ def test_a_sweep_resumes_and_is_labelled_as_reduced(tmp_path, warehouse):
     assert [fold for fold, _ in runs] == [0, 1]
     assert (one["mean"], one["spread"], one["published"]) == (runs[0][1], None, 70.4)
     assert two["mean"] == pytest.approx((runs[0][1] + runs[1][1]) / 2) and two["spread"] is not None
-    assert "REDUCED RUN" in summaries.reproduction(second)
+    assert "REDUCED RUN" in scores.reproduction(second)

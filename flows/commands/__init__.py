@@ -1,0 +1,1 @@
+"""The commands, by job. Each is one typed function; `definition.py` says how to add one."""

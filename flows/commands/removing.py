@@ -1,0 +1,21 @@
+"""Removing things from a warehouse."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from hyperqa.flows.commands.definition import WarehouseFolder, command
+from hyperqa.flows.summaries import upkeep
+from hyperqa.flows.summaries.text import Summary
+from hyperqa.tasks.options import Option
+from hyperqa.warehouse import Warehouse
+from hyperqa.warehouse.cleanup import collect_garbage
+
+
+@command(upkeep.collected)
+def gc(
+    *,
+    now: Annotated[bool, Option("also remove files that a reader may still hold")] = False,
+    warehouse: WarehouseFolder = None,
+) -> Summary:
+    """Remove files that no commit needs."""
+    return asdict(collect_garbage(Warehouse(warehouse), now=now))

@@ -1,0 +1,31 @@
+"""What the commands that look after a warehouse did."""
+
+from hyperqa.flows.summaries.text import Summary
+
+
+def re_evaluation(scored: Summary) -> str:
+    lines = [f"Data version {scored['data_version']}, {len(scored['runs'])} runs"]
+    for run in scored["runs"]:
+        change = " -> ".join(f"{run[name]:.1%}" for name in ("previous", "accuracy") if name in run)
+        lines.append(f"{run['run_id']}: {run['status']} {change}{run.get('reason', '')}".rstrip())
+        for flip in run.get("flipped", []):
+            lines.append(
+                f"  {flip['question_id']}: {flip['text']} Was {flip['was']}, now {flip['now'] or 'unanswered'}."
+            )
+            lines += [
+                f"    {fact['change']}: {fact['head']} > {fact['relation']} > {fact['tail']}" for fact in flip["facts"]
+            ]
+    return "\n".join(lines)
+
+
+def collected(result: Summary) -> str:
+    spared = (
+        f" {result['spared_files']} that a reader may still hold were kept; --now removes them too."
+        if result["spared_files"]
+        else ""
+    )
+    return f"Removed {result['removed_files']} files, {result['removed_bytes'] / 1e6:.1f} MB.{spared}"
+
+
+def report(written: Summary) -> str:
+    return "Wrote {out}: {runs} runs, {answers:,} answers, {photos:,} photos".format_map(written)
