@@ -2,15 +2,18 @@
 
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
+from hyperqa.warehouse.outputs import earlier_outputs, record_of
 from hyperqa.warehouse.store import Warehouse
 
 GRACE_SECONDS = 3600
+READ_LATE = ("tables/", "indexes/")  # a reader opens these long after it has read the manifest
 
 # Only names that this product gives are ever removed.
 _OURS = re.compile(
-    r"(tables|embeddings|stages)/[a-z_]+-[0-9a-f]{24}\.(parquet|json)"
+    r"[a-z_]+/[a-z_]+-[0-9a-f]{24}\.[a-z]+"
     r"|scratch/[0-9a-f]{24}\.tmp"
     r"|runs/\d{8}-\d{6}-[0-9a-f]{4}/(checkpoint\.json|weights\.safetensors)"
 )
@@ -23,22 +26,31 @@ class Collected:
     spared_files: int
 
 
-def collect_garbage(store: Warehouse, *, now: bool = False) -> Collected:
-    """Remove unreferenced files. A table file that a reader may still hold gets an hour, unless `now`."""
-    store.manifest()
-    removed, spared = [], 0
-    with store.writing():
-        manifest = store.manifest()
-        store.refresh_catalog(manifest)
-        needed = manifest.files()
-        for path in [*store.root.glob("*/*"), *store.root.glob("runs/*/*")]:
-            file = path.relative_to(store.root).as_posix()
-            if file in needed or not _OURS.fullmatch(file):
-                continue
+def remove_unneeded(store: Warehouse, *, now: bool) -> Collected:
+    """The caller holds the writer lock."""
+    needed = store.manifest().files() | {record_of(path) for path in earlier_outputs(store) if path.exists()}
+    removed_sizes = []
+    spared = 0
+    for path in [*store.root.glob("*/*"), *store.root.glob("runs/*/*")]:
+        file = path.relative_to(store.root).as_posix()
+        if file in needed or not _OURS.fullmatch(file):
+            continue
+        with suppress(FileNotFoundError):  # a reader's scratch file comes and goes
             status = path.stat()
-            if file.startswith("tables/") and not now and time.time() - status.st_mtime < GRACE_SECONDS:
+            if file.startswith(READ_LATE) and not now and time.time() - status.st_mtime < GRACE_SECONDS:
                 spared += 1
             else:
                 path.unlink()
-                removed.append(status.st_size)
-    return Collected(len(removed), sum(removed), spared)
+                removed_sizes.append(status.st_size)
+    for folder in store.root.glob("runs/*"):
+        with suppress(OSError):  # only an empty one goes
+            folder.rmdir()
+    return Collected(len(removed_sizes), sum(removed_sizes), spared)
+
+
+def collect_garbage(store: Warehouse, *, now: bool = False) -> Collected:
+    """Remove unreferenced files. One that a reader may still hold gets an hour, unless `now`."""
+    store.manifest()
+    with store.writing():
+        store.refresh_catalog(store.manifest())
+        return remove_unneeded(store, now=now)

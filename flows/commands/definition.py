@@ -16,6 +16,7 @@ from hyperqa.flows.server_address import prefect_api_url
 from hyperqa.flows.steps import has_runner
 from hyperqa.flows.summaries.text import Summary
 from hyperqa.tasks.options import Option, checked, declared
+from hyperqa.warehouse import Warehouse
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
@@ -93,6 +94,16 @@ def with_parameters(function: Function, parameters: list[inspect.Parameter]) -> 
     function.__dict__["__signature__"] = inspect.Signature(parameters)
     function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return function
+
+
+def current_warehouse(folder: PathLike | None) -> Warehouse:
+    """An existing warehouse, brought up to today's format."""
+    store = Warehouse(folder)
+    if not store.manifest().tables["values"]:  # the migration loads Polars, which `sql` otherwise does without
+        from hyperqa.tasks.graph.migration import migrate
+
+        migrate(store)
+    return store
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from hyperqa.flows.commands.definition import (
     Run,
     WarehouseFolder,
     command,
+    current_warehouse,
     given,
     with_options,
 )
@@ -29,8 +30,8 @@ log = logging.getLogger("hyperqa")
 @with_options(TrainOptions)
 def train(*, warehouse: WarehouseFolder = None, **options: Any) -> Summary:
     """Train a model and score it on the test part."""
-    store, chosen = Warehouse(warehouse), TrainOptions(**given(options))
-    store.manifest()  # a missing warehouse is named before torch loads
+    store = current_warehouse(warehouse)
+    chosen = TrainOptions(**given(options))
     from hyperqa.flows.progress import training_progress
     from hyperqa.tasks.experiments.runs import train_run
 
@@ -43,7 +44,7 @@ def evaluate(*, run: Run = None, warehouse: WarehouseFolder = None) -> Summary:
     """Score a run on the test part of the current tables."""
     from hyperqa.tasks.experiments.runs import evaluate_run
 
-    return evaluate_run(Warehouse(warehouse), str(run) if run else None)
+    return evaluate_run(current_warehouse(warehouse), str(run) if run else None)
 
 
 @command(scores.reproduction, Flow("reproduce", "reproduction", scores.reproduction))

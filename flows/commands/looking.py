@@ -1,20 +1,28 @@
 """Looking at what a warehouse holds."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from hyperqa.flows.commands.definition import PathLike, WarehouseFolder, command
+from hyperqa.flows.commands.definition import PathLike, WarehouseFolder, command, current_warehouse
 from hyperqa.flows.summaries import upkeep
-from hyperqa.flows.summaries.text import Summary, table
-from hyperqa.tasks.options import Option
+from hyperqa.flows.summaries.text import Summary
+from hyperqa.tasks.options import Option, absolute
 from hyperqa.warehouse import Warehouse
-from hyperqa.warehouse.query import select
+from hyperqa.warehouse.query import export, select
 
 
-@command(table)
-def sql(query: Annotated[str, Option("in DuckDB's dialect")], *, warehouse: WarehouseFolder = None) -> list[Summary]:
-    """Run one query that only reads."""
-    return select(Warehouse(warehouse), query)
+@command(upkeep.queried)
+def sql(
+    query: Annotated[str, Option("in DuckDB's dialect")],
+    *,
+    out: Annotated[PathLike | None, Option("write the rows to a .csv, .tsv, .jsonl or .parquet file", "FILE")] = None,
+    warehouse: WarehouseFolder = None,
+) -> Any:
+    """Run one query that only reads. The result is its rows or, with `out`, the file's path and their number."""
+    store = current_warehouse(warehouse)
+    if out:
+        return {"out": absolute(out), "rows": export(store, query, Path(out))}
+    return select(store, query)
 
 
 @command(upkeep.report)

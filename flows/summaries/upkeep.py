@@ -1,6 +1,6 @@
 """What the commands that look after a warehouse did."""
 
-from hyperqa.flows.summaries.text import Summary
+from hyperqa.flows.summaries.text import Summary, table
 
 
 def re_evaluation(scored: Summary) -> str:
@@ -29,3 +29,11 @@ def collected(result: Summary) -> str:
 
 def report(written: Summary) -> str:
     return "Wrote {out}: {runs} runs, {answers:,} answers, {photos:,} photos".format_map(written)
+
+
+def queried(result: list[Summary] | Summary) -> str:
+    if isinstance(result, dict):
+        return "Wrote {out}: {rows:,} rows".format_map(result)
+    if result and "explain_value" in result[0]:  # a plan is a drawing
+        return "\n".join(row["explain_value"] for row in result)
+    return table(result)

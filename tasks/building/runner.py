@@ -9,7 +9,8 @@ from hyperqa.tasks.building.stage import Build, Result, Stage, execute, merged_t
 from hyperqa.tasks.options import BuildOptions
 from hyperqa.tasks.vision.images import Mapper
 from hyperqa.warehouse import Warehouse
-from hyperqa.warehouse.schemas import RUN_TABLES, SCHEMAS
+from hyperqa.warehouse.columns import RUN_TABLES, TAUGHT_TABLES
+from hyperqa.warehouse.schemas import SCHEMAS
 from hyperqa.warehouse.store import digest_of
 
 Executor = Callable[[Stage, Build, list[Result]], Result]
@@ -17,6 +18,8 @@ _SCORED_ON = (
     "entities",
     "relations",
     "facts",
+    "values",
+    "classes",
     "questions",
     "links",
     "scene_objects",
@@ -47,7 +50,7 @@ def run_build(
         manifest = replace(
             previous,
             tables={
-                table: (previous.tables.get(table) if table in RUN_TABLES else tables.get(table))
+                table: (previous.tables.get(table) if table in (*RUN_TABLES, *TAUGHT_TABLES) else tables.get(table))
                 or [store.write(table)]
                 for table in SCHEMAS
             },

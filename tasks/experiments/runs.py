@@ -43,7 +43,7 @@ def _record(
         "part": "test",
         "created_at": now(),
     }
-    frames = {"predictions": evaluation.predictions, "metrics": evaluation.metrics, **run_tables}
+    frames = {"predictions": evaluation.predictions, "metrics": evaluation.metrics, **evaluation.tables, **run_tables}
     with store.writing():
         manifest = store.manifest()
         if run_tables:

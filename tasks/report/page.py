@@ -18,6 +18,7 @@ from hyperqa.tasks.options import BuildOptions
 from hyperqa.tasks.vision.boxes import BOX
 from hyperqa.tasks.vision.images import BadImage, cores, list_images, open_photo
 from hyperqa.warehouse import UserError, Warehouse
+from hyperqa.warehouse.outputs import new_output
 from hyperqa.warehouse.store import Manifest
 
 LISTED_RUNS, MAX_ANSWERS, MAX_PHOTOS, MAX_BOXES, THUMBNAIL = 3, 20_000, 3000, 20, 280
@@ -134,7 +135,8 @@ def write_report(store: Warehouse, out: Path, listed: list[str] | None) -> dict[
         "answers": {run: _cards(rows) for run, rows in answers.items()},
         "photos": _photos(knowledge, {image: available[image] for image in list(wanted)[:MAX_PHOTOS]}),
     }
-    _write(out, data)
+    with new_output(store, out) as path:
+        _write(path, data)
     return {
         "out": str(out.resolve()),
         "runs": len(data["runs"]),
