@@ -109,7 +109,7 @@ def export(store: Warehouse, query: str, out: Path) -> int:
     if not options:
         raise UserError(f"--out names a file that ends in one of {', '.join(EXPORT_FORMATS)}.")
     with _locked_connection(store) as connection, new_output(store, out) as path:
-        connection.sql(_as_subquery(connection, query)).create_view("exported")  # a PIVOT is settled here, once
+        connection.register("exported", connection.sql(_as_subquery(connection, query)))  # settles a PIVOT
         rows = "FROM exported"
         if options.startswith("FORMAT csv"):
             rows = _for_spreadsheets(connection, rows)
