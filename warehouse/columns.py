@@ -103,6 +103,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     "routes": {"seed": Code, "path": Count, "hops": Code, "inverse": Flag, "walk_count": Count, "listed": Count},
     "relation_paths": {"path": Count, "steps": f"{Code}[]", "relations": Texts, "inverse": Flag},
     "walks": {"seed": Code, "path": Count, **{f"node{hop}": Code for hop in range(1, MAX_HOPS + 1)}},
+    "deferred_seeds": {"seed": Code},  # their routes and walks are not stored
     "rejects": {"file": Text, "line": Count, "reason": Text},
     "runs": {
         "run_id": Text,

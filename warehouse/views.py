@@ -3,6 +3,7 @@
 import glob
 from pathlib import Path
 
+from hyperqa.warehouse import deferred
 from hyperqa.warehouse.columns import COLUMNS
 from hyperqa.warehouse.manifest import Manifest
 
@@ -150,8 +151,7 @@ def stored_views(root: Path, manifest: Manifest) -> dict[str, str]:
 def all_views(root: Path, manifest: Manifest) -> dict[str, str]:
     """Every view by name, each after the ones that it reads."""
     depth = manifest.build["hops"]
-    return {
-        **stored_views(root, manifest),
+    views = {
         "stored.edges": """
             SELECT head, 2 * relation + 1 AS step, tail FROM stored.facts
             UNION ALL SELECT tail, 2 * relation + 2, head FROM stored.facts""",
@@ -159,3 +159,7 @@ def all_views(root: Path, manifest: Manifest) -> dict[str, str]:
         "stored.photo_hyperedges": f"({_SPATIAL}) UNION ALL ({_SCENE})",
         **_public(depth),
     }
+    if manifest.build.get("deferred_seeds"):
+        views |= {name: f"{views[name]} UNION ALL {rows}" for name, rows in deferred.further_rows(depth).items()}
+        views = deferred.helper_views(depth, manifest.build["max_walks"], inverse=manifest.build["inverse"]) | views
+    return stored_views(root, manifest) | views

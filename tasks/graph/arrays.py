@@ -18,13 +18,13 @@ Columns = dict[str, NDArray]
 Part = dict[str, Any]  # columns, where any but the first may be one value for every row
 
 
-def spread(start: Ints, size: Ints) -> tuple[Ints, Ints]:
+def spread(start: Ints, size: Ints) -> tuple[RowNumbers, RowNumbers]:
     """List the members of many ranges: which range each belongs to, and its index."""
     owner = np.arange(len(size)).repeat(size)
     return owner, np.arange(len(owner)) + (start - (size.cumsum() - size)).repeat(size)
 
 
-def matches(left: NDArray, right: NDArray) -> tuple[Ints, Ints]:
+def matches(left: NDArray, right: NDArray) -> tuple[RowNumbers, RowNumbers]:
     """Every pair of rows with equal keys, in the left's order."""
     order = right.argsort(kind="stable")
     ordered = right[order]
@@ -33,7 +33,7 @@ def matches(left: NDArray, right: NDArray) -> tuple[Ints, Ints]:
     return owner, order[rows]
 
 
-def find(wanted: NDArray, ordered: NDArray) -> Ints:
+def find(wanted: NDArray, ordered: NDArray) -> RowNumbers:
     """Each key's first row among sorted keys, or -1."""
     rows = ordered.searchsorted(wanted)
     return np.where(rows < ordered.searchsorted(wanted, "right"), rows, -1)

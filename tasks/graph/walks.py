@@ -9,8 +9,10 @@ import polars as pl
 
 from hyperqa.tasks.graph.arrays import (
     Columns,
+    EntityCodes,
     Groups,
     Ints,
+    RowNumbers,
     columns_of,
     in_order,
     matches,
@@ -23,40 +25,69 @@ from hyperqa.tasks.graph.edges import Graph
 from hyperqa.warehouse import UserError
 from hyperqa.warehouse.columns import MAX_HOPS
 
+# Counting holds about 100 bytes for each edge that it follows, and for each route that an edge leads on to.
+BUILD_ROWS = 6_000_000
+MOST_ROWS = 60_000_000
+
 _ROUTE = {"seed": np.int32(), "path": np.int64(), "hops": np.int32(1), "inverse": np.False_, "walk_count": np.int64()}
 
 
+class TooManyRoutes(UserError):
+    def __init__(self, hops: int) -> None:
+        super().__init__(
+            f"This knowledge base has more routes of {hops} hops than fit in memory. Build with fewer --hops."
+        )
+
+
 def check_hops(graph: Graph, hops: int) -> None:
-    most = max(depth for depth in range(1, MAX_HOPS + 1) if graph.base**depth < 2**63)
+    most = max(depth for depth in range(1, MAX_HOPS + 1) if graph.base**depth <= np.iinfo(np.int64).max)
     if not 1 <= hops <= most:
         raise UserError(
             f"--hops must be between 1 and {most} for a knowledge base of {len(graph.relations)} relations."
         )
 
 
-def count_routes(graph: Graph, seeds: Ints, hops: int, *, inverse: bool) -> pl.DataFrame:
-    """Every route of 1 to `hops` steps, with its number of walks. Revisits are allowed."""
+def _longer_routes(graph: Graph, edges: Columns, onward: Columns) -> Columns:
+    """The routes that are one of these edges' steps, alone or followed by an onward route."""
+    first = Groups(paired(edges["node"], edges["step"]))
+    single = {"seed": edges["node"][first.first], "path": edges["step"][first.first], "walk_count": first.sizes}
+    single["inverse"] = single["path"] % 2 == 0
+    edge, row = matches(edges["next"], onward["seed"])
+    each = Groups(paired(first.of_row[edge], Groups(onward["path"]).of_row[row]))
+    start = take(single, first.of_row[edge[each.first]])
+    rest = take(onward, row[each.first])
+    longer = {
+        "seed": start["seed"],
+        "path": start["path"] + graph.base * rest["path"],
+        "hops": rest["hops"] + 1,
+        "inverse": start["inverse"] | rest["inverse"],
+        "walk_count": each.reduce(np.add, onward["walk_count"][row]),
+    }
+    return stacked([single, longer], _ROUTE)
+
+
+def count_routes(graph: Graph, seeds: EntityCodes, hops: int, *, inverse: bool, limit: int = MOST_ROWS) -> pl.DataFrame:
+    """Every route of 1 to `hops` steps, with its number of walks. Revisits are allowed.
+
+    Raises `TooManyRoutes` before any step that would hold more than `limit` rows.
+    """
     check_hops(graph, hops)
-    levels = [graph.edges_from(np.unique(seeds), inverse=inverse)]
-    for _ in range(hops - 1):
-        levels.append(graph.edges_from(np.unique(levels[-1]["next"]), inverse=inverse))
+    levels = []
+    nodes = seeds
+    for _ in range(hops):
+        nodes = np.unique(nodes)
+        if graph.degree[nodes].sum() > limit:
+            raise TooManyRoutes(hops)
+        levels.append(graph.edges_from(nodes, inverse=inverse))
+        nodes = levels[-1]["next"]
     # Counting from the far end lets all the walks through one hub share its totals.
     onward = stacked([], _ROUTE)
     for edges in reversed(levels):
-        first = Groups(paired(edges["node"], edges["step"]))
-        single = {"seed": edges["node"][first.first], "path": edges["step"][first.first], "walk_count": first.sizes}
-        single["inverse"] = single["path"] % 2 == 0
-        edge, row = matches(edges["next"], onward["seed"])
-        each = Groups(paired(first.of_row[edge], Groups(onward["path"]).of_row[row]))
-        start, rest = take(single, first.of_row[edge[each.first]]), take(onward, row[each.first])
-        longer = {
-            "seed": start["seed"],
-            "path": start["path"] + graph.base * rest["path"],
-            "hops": rest["hops"] + 1,
-            "inverse": start["inverse"] | rest["inverse"],
-            "walk_count": each.reduce(np.add, onward["walk_count"][row]),
-        }
-        onward = stacked([single, longer], _ROUTE)
+        if len(edges["next"]) * len(onward["seed"]) > limit:
+            routes_from = np.bincount(onward["seed"], minlength=len(graph.degree))
+            if routes_from[edges["next"]].sum() > limit:
+                raise TooManyRoutes(hops)
+        onward = _longer_routes(graph, edges, onward)
     return pl.DataFrame(onward)
 
 
@@ -66,7 +97,9 @@ def within_budget(graph: Graph, routes: pl.DataFrame, budget: int) -> pl.DataFra
     paths, path = np.unique(rows["path"], return_inverse=True)
     keys = paired(rows["seed"], path)
     order = keys.argsort(kind="stable")
-    rows, keys, path = take(rows, order), keys[order], path[order]
+    rows = take(rows, order)
+    keys = keys[order]
+    path = path[order]
     # A route costs as much as its largest prefix, so that nothing is listed behind a hub that was cut.
     cost = rows["walk_count"]
     for length in range(1, rows["hops"].max(initial=0)):
@@ -78,14 +111,16 @@ def within_budget(graph: Graph, routes: pl.DataFrame, budget: int) -> pl.DataFra
     return pl.DataFrame(rows | {"listed": (budget - spent).clip(0, rows["walk_count"])})
 
 
-def _walk(graph: Graph, routes: Columns, length: int, *, merge: bool) -> tuple[Ints, list[Ints], Ints, Ints]:
+def _walk(graph: Graph, routes: Columns, length: int, *, merge: bool) -> tuple[RowNumbers, list[EntityCodes], Ints, Ints]:
     """Follow routes of one length: each walk's route, its nodes, how many walks it stands for, and if it revisits.
 
     With `merge`, walks that meet are carried on as one. Without, each route stops at its `listed` walks.
     """
-    paths, nodes = routes["path"], [routes["seed"]]
-    route: Ints = np.arange(len(paths))
-    count, revisits = np.ones(len(paths), np.int64), np.zeros(len(paths), np.int8)
+    paths = routes["path"]
+    nodes = [routes["seed"]]
+    route: RowNumbers = np.arange(len(paths))
+    count = np.ones(len(paths), np.int64)
+    revisits = np.zeros(len(paths), np.int8)
     for hop in range(length):
         start, size = graph.span(nodes[-1], (paths // graph.base**hop % graph.base)[route])
         if not merge and hop == length - 1:
@@ -93,14 +128,18 @@ def _walk(graph: Graph, routes: Columns, length: int, *, merge: bool) -> tuple[I
             before -= before[np.searchsorted(route, np.arange(len(paths)))[route]]
             size = np.clip(routes["listed"][route] - before, 0, size)
         owner, edge = spread(start, size)
-        route, nodes = route[owner], [*(column[owner] for column in nodes), graph.tails[edge]]
+        route = route[owner]
+        nodes = [*(column[owner] for column in nodes), graph.tails[edge]]
         if merge:
             revisits = revisits[owner] | np.any([column == nodes[-1] for column in nodes[:-1]], axis=0)
             meeting = route * len(graph.degree) + nodes[-1]
             order = np.argsort(2 * meeting + revisits, kind="stable")  # a walk without a revisit is the better example
             first = np.flatnonzero(np.diff(meeting[order], prepend=-1))
-            count, kept = np.add.reduceat(count[owner][order], first), order[first]
-            route, nodes, revisits = route[kept], [column[kept] for column in nodes], revisits[kept]
+            count = np.add.reduceat(count[owner][order], first)
+            kept = order[first]
+            route = route[kept]
+            nodes = [column[kept] for column in nodes]
+            revisits = revisits[kept]
     return route, nodes, count, revisits
 
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hyperqa.tasks.graph.name_index import name_arrays
 from hyperqa.tasks.graph.names import EXACT, Names
 from hyperqa.tasks.language.text import clean
 
@@ -18,7 +19,7 @@ KNOWN = [
 def index(names, aliases=None):
     entities = pl.DataFrame({"entity": names, "name": names}).with_row_index("code")
     listed = pl.Series([(aliases or {}).get(name, []) for name in names], dtype=pl.List(pl.String))
-    return Names(entities.with_columns(aliases=listed), np.full(len(names), 5))
+    return Names(name_arrays(entities.with_columns(aliases=listed), np.full(len(names), 5)))
 
 
 @pytest.mark.parametrize(

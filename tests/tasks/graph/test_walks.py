@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from helpers import make_source, rows, shared
 from hyperqa.flows import api
-from hyperqa.tasks.building import pipeline as stages
+from hyperqa.tasks.building import walking
 from hyperqa.tasks.graph.arrays import columns_of
 from hyperqa.tasks.graph.edges import Graph
 from hyperqa.tasks.graph.walks import count_routes, list_walks, open_routes, within_budget
+from hyperqa.warehouse import UserError, connect
 
 triples = st.sets(st.tuples(st.integers(0, 6), st.integers(0, 2), st.integers(0, 6)), min_size=1, max_size=18)
 
@@ -28,7 +29,7 @@ def reference_walks(facts, seeds, hops, inverse):
 
 def graph_of(facts):
     frame = pl.DataFrame(list(facts), schema=dict.fromkeys(("head", "relation", "tail"), pl.Int32), orient="row")
-    return Graph(frame, ["r0", "r1", "r2"], 7)
+    return Graph.of(frame, ["r0", "r1", "r2"], 7)
 
 
 def spelt(graph, frame):
@@ -109,8 +110,43 @@ def test_places_and_ngrams_are_hyperedges_too(tmp_path, warehouse):
 
 
 def test_the_default_budget_shrinks_to_keep_the_whole_list_small(tmp_path, warehouse, monkeypatch):
-    monkeypatch.setattr(stages, "MAX_LISTED_BY_DEFAULT", 1000)
+    monkeypatch.setattr(walking, "MAX_LISTED_BY_DEFAULT", 1000)
     source = make_source(tmp_path / "source", [(f"leaf{n}", "in", "hub") for n in range(40)])
     summary = api.build(source, warehouse=warehouse, direction="both")
     assert (summary["max_walks"], summary["listed_walks"], summary["cut_seeds"]) == (19, 41 * 19, 41)
     assert api.build(source, warehouse=warehouse, direction="both", max_walks=50)["listed_walks"] == 41 * 50
+
+
+@settings(max_examples=4)
+@given(
+    facts=triples.filter(lambda facts: len(facts) > 8),
+    direction=st.sampled_from(["both", "forward"]),
+    room=st.sampled_from([1, 15]),
+)
+def test_the_views_hold_the_same_rows_where_a_build_had_no_room_to_store_them(tmp_path_factory, facts, direction, room):
+    folder = tmp_path_factory.mktemp("deferred")
+    source = make_source(folder / "source", [(f"n{head}", f"r{relation}", f"n{tail}") for head, relation, tail in facts])
+    assert api.build(source, warehouse=folder / "whole", direction=direction, max_walks=9)["deferred_seeds"] == 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(walking, "BUILD_ROWS", room)
+        patch.setattr(walking, "_SHARE_OF_BUDGET_FOR_FEW", 20 if room > 1 else 1)
+        assert api.build(source, warehouse=folder / "part", direction=direction, max_walks=9)["deferred_seeds"] > 0
+    with connect(folder / "whole") as whole, connect(folder / "part") as part:
+        for view in ("routes", "paths", "hyperedges"):
+            query = f"FROM {view} ORDER BY ALL"
+            assert part.execute(query).fetchall() == whole.execute(query).fetchall() != []
+            assert part.description == whole.description
+
+
+def test_counting_stops_before_it_outgrows_its_limit():
+    graph = graph_of({(head, relation, tail) for head in range(7) for relation in range(3) for tail in range(7)})
+    assert len(count_routes(graph, np.arange(7), 2, inverse=False, limit=500)) == 7 * (3 + 9)
+    with pytest.raises(UserError, match="fewer --hops"):
+        count_routes(graph, np.arange(7), 3, inverse=False, limit=500)
+
+
+@given(triples, st.integers(0, 2))
+def test_a_step_lists_its_facts(facts, relation):
+    expected = sorted((head, tail) for head, own, tail in facts if own == relation)
+    assert list(zip(*graph_of(facts).pairs(2 * relation + 1), strict=True)) == expected
+    assert list(zip(*graph_of(facts).pairs(2 * relation + 2)[::-1], strict=True)) == expected
