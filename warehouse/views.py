@@ -119,6 +119,9 @@ def _public(depth: int) -> dict[str, str]:
         "questions": """
             SELECT question_id, text, answers, image, categories, paraphrase, folds, choices FROM stored.questions""",
         "links": _LINKS.format(text="text", wording="original"),
+        "places": """
+            SELECT p.image, e.entity, e.name, p.position, p.out_of, p.source, p.score
+            FROM stored.places p JOIN stored.entities e ON e.code = p.entity""",
         "paraphrase_links": _LINKS.format(text="paraphrase", wording="paraphrased"),
         "routes": """
             SELECT s.entity AS seed, p.relations, r.hops, r.walk_count, r.listed, r.listed < r.walk_count AS cut

@@ -49,5 +49,12 @@ STAGES = (
     Stage(
         "link", ("read", "people", "scenes"), (*GRAPH, "questions", "places", "scene_objects"), lambda *_: None, _link
     ),
-    Stage("walk", ("read", "people", "link"), (*GRAPH, "questions", "places", "links"), walking.walk_settings, walking.walk, 3),
+    Stage(
+        "walk",
+        ("read", "people", "link"),
+        (*GRAPH, "questions", "places", "links"),
+        walking.walk_settings,
+        walking.walk,
+        3,
+    ),
 )

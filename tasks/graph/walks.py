@@ -111,7 +111,9 @@ def within_budget(graph: Graph, routes: pl.DataFrame, budget: int) -> pl.DataFra
     return pl.DataFrame(rows | {"listed": (budget - spent).clip(0, rows["walk_count"])})
 
 
-def _walk(graph: Graph, routes: Columns, length: int, *, merge: bool) -> tuple[RowNumbers, list[EntityCodes], Ints, Ints]:
+def _walk(
+    graph: Graph, routes: Columns, length: int, *, merge: bool
+) -> tuple[RowNumbers, list[EntityCodes], Ints, Ints]:
     """Follow routes of one length: each walk's route, its nodes, how many walks it stands for, and if it revisits.
 
     With `merge`, walks that meet are carried on as one. Without, each route stops at its `listed` walks.

@@ -125,7 +125,9 @@ def test_the_default_budget_shrinks_to_keep_the_whole_list_small(tmp_path, wareh
 )
 def test_the_views_hold_the_same_rows_where_a_build_had_no_room_to_store_them(tmp_path_factory, facts, direction, room):
     folder = tmp_path_factory.mktemp("deferred")
-    source = make_source(folder / "source", [(f"n{head}", f"r{relation}", f"n{tail}") for head, relation, tail in facts])
+    source = make_source(
+        folder / "source", [(f"n{head}", f"r{relation}", f"n{tail}") for head, relation, tail in facts]
+    )
     assert api.build(source, warehouse=folder / "whole", direction=direction, max_walks=9)["deferred_seeds"] == 0
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(walking, "BUILD_ROWS", room)
