@@ -27,9 +27,10 @@ import torch.nn.functional as F
 from hyperqa.flows import api
 from hyperqa.models.batching import Loader
 from hyperqa.models.classifier import HypergraphConfig
+from hyperqa.models.devices import best_device, precision
 from hyperqa.models.gn import GraphNetwork
 from hyperqa.models.graph_batches import GraphConfig
-from hyperqa.models.training import best_device, fit, infer, precision
+from hyperqa.models.training import fit, infer
 from hyperqa.tasks.answerers.catalog import model_named, settings_for
 from hyperqa.tasks.building.pipeline import WALKS_PER_FILE
 from hyperqa.tasks.experiments.runs import open_knowledge

@@ -17,7 +17,15 @@ from torch import Tensor, nn
 from hyperqa.models.batching import Batch
 from hyperqa.models.blocks import Block, Dropout, Grid
 from hyperqa.models.pointer_inputs import MARKS, POSITIONS, TAG_VALUES, PointerShape
-from hyperqa.models.segments import NEVER, log_or_never, pick, segment_logsumexp, segment_sizes, segment_sum
+from hyperqa.models.segments import (
+    NEVER,
+    log_or_never,
+    pick,
+    running_sum,
+    segment_logsumexp,
+    segment_sizes,
+    segment_sum,
+)
 from hyperqa.models.training import Network
 
 ROLES = 2  # an operator takes up to two paths and two links
@@ -212,7 +220,7 @@ class Pointer(Network):
     def _candidates(self, batch: Batch, summary: Tensor, paths: Tensor) -> Tensor:
         reading, links = batch["candidate_reading"], self._links(batch, summary)
         # A cut between two neighbouring values is as likely as the learned threshold is to lie between them.
-        below = F.pad(self.threshold(summary).double().softmax(-1).cumsum(-1), (1, 0))  # [U, thresholds + 2]
+        below = F.pad(running_sum(self.threshold(summary).double().softmax(-1)), (1, 0))  # [U, thresholds + 2]
         between = pick(below, reading, batch["candidate_high"]) - pick(below, reading, batch["candidate_low"])
         return (
             pick(self.operator(summary), reading, batch["candidate_operator"])

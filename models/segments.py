@@ -1,6 +1,7 @@
 """Reductions over rows that belong to segments, as a question's candidates belong to it."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 NEVER = -1e4  # a log-probability that counts as zero and keeps gradients finite
@@ -37,9 +38,25 @@ def segment_mean(values: Tensor, segment: Tensor, count: int) -> Tensor:
 
 
 def segment_max(values: Tensor, segment: Tensor, count: int) -> Tensor:
-    """An empty segment gives zero. `embedding_bag` is many times faster at this than `scatter_reduce`."""
-    sizes = segment_sizes(segment, count)
-    peaks = torch.nn.functional.embedding_bag(
-        segment.argsort(stable=True), values.flatten(1), sizes.cumsum(0) - sizes, mode="max"
-    )
+    """An empty segment gives zero."""
+    flat = values.flatten(1)
+    if values.is_cpu:  # many times faster there, but on a GPU its gradients do not repeat
+        sizes = segment_sizes(segment, count)
+        peaks = F.embedding_bag(segment.argsort(stable=True), flat, sizes.cumsum(0) - sizes, mode="max")
+    else:
+        peaks = scattered_max(flat, segment, count)
     return peaks.view(count, *values.shape[1:])
+
+
+def scattered_max(rows: Tensor, segment: Tensor, count: int) -> Tensor:
+    peaks = rows.new_zeros(count, rows.shape[1])
+    return peaks.scatter_reduce(0, segment[:, None].expand_as(rows), rows, "amax", include_self=False)
+
+
+def running_sum(values: Tensor) -> Tensor:
+    """Along the last axis. On a GPU `cumsum` does not repeat."""
+    return values.cumsum(-1) if values.is_cpu else triangular_sum(values)
+
+
+def triangular_sum(values: Tensor) -> Tensor:
+    return values @ values.new_ones(values.shape[-1], values.shape[-1]).triu()

@@ -4,7 +4,6 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from hyperqa.models.batching import Batch, Examples, Loader
+from hyperqa.models.devices import best_device, precision
 
 
 @dataclass(frozen=True)
@@ -71,15 +71,6 @@ class Ensemble(Network):
             name: torch.stack([output[name] for output in outputs]).mean(0) if name in self.averaged else first
             for name, first in outputs[0].items()
         }
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def precision(device: torch.device, half: bool) -> AbstractContextManager[object]:
-    native = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=half and native)
 
 
 def infer(

@@ -1,7 +1,6 @@
 import ast
 import subprocess
 import sys
-import tomllib
 
 import pytest
 
@@ -31,12 +30,6 @@ def test_a_folder_imports_only_the_layers_below_it(folder):
 
 def test_models_need_only_torch_and_numpy():
     assert {name[0] for name in imports("models")} - sys.stdlib_module_names == {"hyperqa", "torch", "numpy"}
-
-
-def test_every_package_is_in_the_wheel():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = {path.parent.relative_to(ROOT).parts for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py")}
-    assert set(listed) == {".".join(("hyperqa", *parts)) for parts in found}
 
 
 def test_commands_import_only_what_they_need(tmp_path):

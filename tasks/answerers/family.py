@@ -4,6 +4,7 @@ import json
 import math
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from hyperqa.models.batching import Examples, Rows
 from hyperqa.models.training import Epoch, Network, OnStep, Schedule, fit
 from hyperqa.tasks.graph.arrays import Ints
 from hyperqa.tasks.graph.knowledge import Knowledge, keyed
+from hyperqa.tasks.language.text import UNIT, name_key
 from hyperqa.tasks.language.vectors import Vectors
 
 Task = Literal["questions", "scenes"]
@@ -37,6 +39,22 @@ ANSWERS: dict[str, pl.DataType | type[pl.DataType]] = {
     "reason": pl.String,
 }
 ALTERNATIVES = 5
+
+
+def _masked(text: str, spans: set[tuple[int, int]]) -> str:
+    words: list[str] = []
+    position = 0
+    for start, end in sorted(spans):
+        if start >= position:
+            words += [*_words(text[position:start]), "@"]
+        position = max(position, end)
+    return " ".join([*words, *_words(text[position:])])
+
+
+@lru_cache(maxsize=10_000)
+def _words(text: str) -> tuple[str, ...]:
+    units = UNIT.findall(text)
+    return tuple(word for unit in units for word in (["#"] if unit[0].isdigit() else name_key(unit).split()))
 
 
 @dataclass(frozen=True)
@@ -64,6 +82,14 @@ class Asked:
         given = pl.DataFrame({"question": pl.Series(questions, dtype=pl.Int32), "key": keyed(answers)})
         return free | given.to_struct().is_in(offered).to_numpy()
 
+    def masked_wordings(self) -> list[str]:
+        """Each question's words, folded, with "@" for each linked name and "#" for each number."""
+        spans: list[set[tuple[int, int]]] = [set() for _ in range(len(self))]
+        for question, start, end in self.links["question", "start", "end"].iter_rows():
+            if start is not None:
+                spans[question].add((start, end))
+        return list(map(_masked, self.questions["text"].to_list(), spans))
+
     def without_answers(self) -> Self:
         return type(self)(
             self.questions.with_columns(pl.col("answers", "decoys", "gold_relations").list.head(0)), self.links
@@ -76,6 +102,15 @@ def attention_map(rows: list[str], columns: list[str], weights: np.ndarray) -> s
     return json.dumps(
         {"rows": rows, "columns": columns, "weights": percent.tolist()}, separators=(",", ":"), ensure_ascii=False
     )
+
+
+def refusing(answers: pl.DataFrame, reasons: dict[int, str]) -> pl.DataFrame:
+    """Put a row that holds only a reason in the place of some questions' answers."""
+    if not reasons:
+        return answers
+    refusals = pl.DataFrame({"question": pl.Series(list(reasons), dtype=pl.Int32), "reason": list(reasons.values())})
+    kept = answers.filter(~pl.col("question").is_in(list(reasons)))
+    return pl.concat([kept, refusals], how="diagonal").sort("question", maintain_order=True)
 
 
 def rows_of(frame: pl.DataFrame, count: int, **columns: np.ndarray) -> Rows:

@@ -194,7 +194,7 @@ class HypergraphFamily(Supervised):
             asked, self._sides(knowledge, asked), pl.Series(self.vocabulary["answers"], dtype=pl.String)
         )
 
-    def answer(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
+    def ranked(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
         hyperedges, answers = self._hyperedges(knowledge, asked), pl.Series(self.vocabulary["answers"], dtype=pl.String)
         if self.config["head"] == "similarity":  # this head can name an entity that was never a training answer
             answers = pl.concat([answers, knowledge["entities"]["name"]]).unique(maintain_order=True)

@@ -52,8 +52,8 @@ class Answerer:
         return ([], resolved) if as_people else (entities, [])
 
     def _linked(self, knowledge: Knowledge, questions: pl.DataFrame, places: pl.DataFrame) -> Asked:
-        asked = Asked(questions, link_questions(knowledge, questions, places, knowledge["scene_objects"]))
-        return relinked(self.checkpoint, knowledge, asked)
+        links = link_questions(knowledge, questions, places, knowledge["scene_objects"], every_name=True)
+        return relinked(self.checkpoint, knowledge, Asked(questions, links))
 
     def ask(
         self,

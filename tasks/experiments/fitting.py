@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from hyperqa.models.devices import best_device, repeatable
 from hyperqa.models.training import Epoch, OnStep
 from hyperqa.tasks.answerers.catalog import model_named, settings_for
 from hyperqa.tasks.answerers.checkpoint import Checkpoint
@@ -44,7 +45,8 @@ def learn(
 ) -> tuple[Checkpoint, list[Epoch], Evaluation]:
     kind = model_named(options.model).family
     plan = _plan(options, build, on_step)
-    checkpoint, fitted, evaluation = EXPERIMENTS[kind.task].learn(kind, knowledge, options, plan)
+    with repeatable(best_device()):
+        checkpoint, fitted, evaluation = EXPERIMENTS[kind.task].learn(kind, knowledge, options, plan)
     recorded = asdict(options) | {
         "vectors": options.vectors and Path(options.vectors).name,
         "schedule": asdict(fitted.schedule),
@@ -57,4 +59,5 @@ def learn(
 
 def score(checkpoint: Checkpoint, knowledge: Knowledge) -> Evaluation:
     """Score a model on the test part of its split, leaving out all that it learned from."""
-    return EXPERIMENTS[checkpoint.family.task].score(checkpoint, knowledge)
+    with repeatable(best_device()):
+        return EXPERIMENTS[checkpoint.family.task].score(checkpoint, knowledge)

@@ -12,6 +12,7 @@ from hyperqa.tasks.experiments.calibration import fit_calibration
 from hyperqa.tasks.experiments.scoring import Evaluation, evaluate_part, marked, new_id, ranked_answers, relinked
 from hyperqa.tasks.experiments.splits import default_split, labelled_questions
 from hyperqa.tasks.graph.knowledge import Knowledge
+from hyperqa.tasks.language.hashing import hashed
 from hyperqa.tasks.linking.links import PICTURED, annotated_places, link_questions
 from hyperqa.tasks.options import TrainOptions
 
@@ -60,12 +61,14 @@ def learn(
     validation = asked.filter(col("part") == "val")
     fitted = kind.fit(knowledge, train, validation, plan)
     usable = train.questions.filter(kind.answerable(knowledge, train))
+    seen = asked.filter(col("part") != "test")
     checkpoint = Checkpoint(
         run_id=new_id(),
         settings={"split": split, "pictured": bool(train.links["source"].is_in(PICTURED).any())},
         family=fitted.family,
         network=fitted.network,
-        learned_from=np.unique(asked.questions.filter(col("part") != "test")["fingerprint"].to_numpy()),
+        learned_from=np.unique(seen.questions["fingerprint"].to_numpy()),
+        wordings=np.sort(hashed(set(seen.masked_wordings()))),
         answer_counts=dict(Counter(usable["answers"].explode().drop_nulls().to_list())),
     )
     if validation and not kind.calibrates_itself:

@@ -11,9 +11,10 @@ from hyperqa.tasks.answerers.checkpoint import Checkpoint
 from hyperqa.tasks.answerers.family import Fitted, Plan, Recipe
 from hyperqa.tasks.answerers.motifs.family import FrequencyFamily, MotifsFamily, Scenes
 from hyperqa.tasks.answerers.motifs.recall import recall
-from hyperqa.tasks.experiments.scoring import Evaluation, new_id
-from hyperqa.tasks.experiments.splits import NothingToScore, hashed, parts_from
+from hyperqa.tasks.experiments.scoring import Evaluation, new_id, with_intervals
+from hyperqa.tasks.experiments.splits import NothingToScore, parts_from
 from hyperqa.tasks.graph.knowledge import Knowledge
+from hyperqa.tasks.language.hashing import hashed
 from hyperqa.tasks.options import TrainOptions
 from hyperqa.warehouse import UserError
 from hyperqa.warehouse.schemas import conform
@@ -83,7 +84,9 @@ def _evaluate(checkpoint: Checkpoint, knowledge: Knowledge, parts: pl.DataFrame)
                 )
                 metrics["attribute_f1"] = 2 * len(said.join(gold, on=gold.columns)) / max(len(said) + len(gold), 1)
     table = pl.DataFrame({"metric": list(metrics), "value": list(metrics.values())})
-    return Evaluation(conform("predictions"), conform("metrics", table.with_columns(questions=len(images))))
+    return Evaluation(
+        conform("predictions"), with_intervals(conform("metrics", table.with_columns(questions=len(images))))
+    )
 
 
 def learn(

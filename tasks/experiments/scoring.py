@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from hyperqa.tasks.answerers.checkpoint import Checkpoint
@@ -13,8 +14,10 @@ from hyperqa.tasks.answerers.pointer.offer import QUESTIONS_PER_CHUNK
 from hyperqa.tasks.experiments.calibration import calibrated
 from hyperqa.tasks.graph.arrays import places
 from hyperqa.tasks.graph.knowledge import Knowledge, keyed
+from hyperqa.tasks.language.hashing import hashed
 
 OFTEN = 2  # an answer seen at least this many times in training
+NORMAL_95 = 1.959964  # standard deviations that hold 95% of a normal distribution
 UNSURE_BELOW = 0.5
 NO_ANSWER = "Nothing in the knowledge base was found to answer from."
 UNLIKELY = "No answer is more likely right than wrong."
@@ -94,45 +97,82 @@ class Evaluation:
 
     def summary(self) -> dict[str, Any]:
         overall = self.metrics.filter(col("category").is_null())
+        categories = self.metrics.drop_nulls("category")
         return {
             "questions": overall["questions"].max() or 0,
             "metrics": dict(overall["metric", "value"].iter_rows()),
-            "by_category": dict(self.metrics.drop_nulls("category")["category", "value"].iter_rows()),
+            "by_category": dict(categories["category", "value"].iter_rows()),
+            "intervals": _intervals(overall, "metric"),
+            "category_intervals": _intervals(categories, "category"),
         }
 
 
+def _intervals(metrics: pl.DataFrame, key: str) -> dict[str, dict[str, float]]:
+    return dict(zip(metrics[key], metrics["questions", "low", "high"].to_dicts(), strict=True))
+
+
+def with_intervals(metrics: pl.DataFrame) -> pl.DataFrame:
+    """Add `low` and `high`: Wilson's 95% interval. For a mean of scores between 0 and 1 it errs on the wide side."""
+    share = col("value")
+    pull = NORMAL_95**2 / col("questions")
+    centre = (share + pull / 2) / (1 + pull)
+    margin = (pull * share * (1 - share) + pull**2 / 4).sqrt() / (1 + pull)
+    return metrics.with_columns(low=(centre - margin).clip(0, share), high=(centre + margin).clip(share, 1))
+
+
+def _measures() -> dict[str, pl.Expr]:
+    """Each metric's score for one question, or null where it does not count that question."""
+    correct = col("correct")
+    given = col("answers").list.len()
+    wanted = col("gold").list.len()
+    steps = col("evidence").list.first().list.gather_every(2, 1)
+    has_gold_path = col("gold_relations").list.len() > 0
+    return {
+        "accuracy": correct,
+        "accuracy@3": col("top3"),
+        "exact_set": (col("overlap") == given) & (col("overlap") == wanted),
+        "set_f1": 2 * col("overlap") / (given + wanted),
+        "sure_and_wrong": ~col("unsure") & ~correct,
+        "unsure": col("unsure"),
+        "accuracy_new_wording": pl.when("new_wording").then(correct),
+        "accuracy_answer_unseen": pl.when(col("uses") == 0).then(correct),
+        "accuracy_answer_seen_once": pl.when(col("uses") == 1).then(correct),
+        "accuracy_answer_seen_often": pl.when(col("uses") >= OFTEN).then(correct),
+        "evidence_accuracy": pl.when(has_gold_path).then((steps == col("gold_relations")).fill_null(False)),
+        "confidence": col("probability").fill_null(0),
+    }
+
+
+def _metrics(rows: pl.DataFrame) -> pl.DataFrame:
+    scores = rows.select(**{name: measure.cast(pl.Float64) for name, measure in _measures().items()})
+    categories = rows.select(category="categories", metric=pl.lit("accuracy"), value=col("correct").cast(pl.Float64))
+    categories = categories.explode("category").drop_nulls("category").sort("category")
+    metrics = (
+        pl.concat([scores.unpivot(variable_name="metric"), categories], how="diagonal")
+        .drop_nulls("value")
+        .group_by("metric", "category", maintain_order=True)
+        .agg(col("value").mean(), questions=pl.len())
+    )
+    return with_intervals(metrics)
+
+
+def _newly_worded(checkpoint: Checkpoint, asked: Asked) -> pl.Series:
+    if checkpoint.wordings is None:
+        return pl.Series([None] * len(asked), dtype=pl.Boolean)
+    return pl.Series(~np.isin(hashed(asked.masked_wordings()), checkpoint.wordings))
+
+
 def evaluate_part(checkpoint: Checkpoint, knowledge: Knowledge, asked: Asked) -> Evaluation:
-    asked = relinked(checkpoint, knowledge, asked)
-    answers = marked(knowledge, asked, ranked_answers(checkpoint, knowledge, asked))
+    answers = marked(knowledge, asked, ranked_answers(checkpoint, knowledge, relinked(checkpoint, knowledge, asked)))
     per_question = answers.group_by("question").agg(
         top3=col("correct").head(3).any(), overlap=(col("correct") & col("in_set")).sum()
     )
     rows = best_answers(asked, answers).join(per_question, on="question", how="left", maintain_order="left")
     uses = [max(checkpoint.answer_counts.get(answer, 0) for answer in gold) for gold in rows["gold"].to_list()]
-    rows = rows.with_columns(col("correct", "top3").fill_null(False), uses=pl.Series(uses, dtype=pl.Int64))
-    correct, steps = col("correct"), col("evidence").list.first().list.gather_every(2, 1)
-    measures = {
-        "accuracy": correct,
-        "accuracy@3": col("top3"),
-        "set_f1": 2 * col("overlap").fill_null(0) / (col("answers").list.len() + col("gold").list.len()),
-        "accuracy_answer_unseen": pl.when(col("uses") == 0).then(correct),
-        "accuracy_answer_seen_once": pl.when(col("uses") == 1).then(correct),
-        "accuracy_answer_seen_often": pl.when(col("uses") >= OFTEN).then(correct),
-        "evidence_accuracy": pl.when(col("gold_relations").list.len() > 0).then(
-            (steps == col("gold_relations")).fill_null(False)
-        ),
-        "confidence": col("probability").fill_null(0),
-    }
-    overall = rows.select(**{name: measure.cast(pl.Float64) for name, measure in measures.items()}).unpivot(
-        variable_name="metric"
+    rows = rows.with_columns(
+        col("correct", "top3").fill_null(False),
+        col("overlap").fill_null(0),
+        uses=pl.Series(uses, dtype=pl.Int64),
+        new_wording=_newly_worded(checkpoint, asked),
     )
-    categories = rows.select(category="categories", metric=pl.lit("accuracy"), value=correct.cast(pl.Float64)).explode(
-        "category"
-    )
-    metrics = (
-        pl.concat([overall, categories.drop_nulls("category").sort("category")], how="diagonal")
-        .drop_nulls("value")
-        .group_by("metric", "category", maintain_order=True)
-        .agg(col("value").mean(), questions=pl.len())
-    )
-    return Evaluation(rows, metrics)
+    return Evaluation(rows, _metrics(rows))

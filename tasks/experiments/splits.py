@@ -1,13 +1,12 @@
 """Which questions a run trains on, stops on and is scored on. No answer is read here."""
 
-import hashlib
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from hyperqa.tasks.answerers.family import Asked
 from hyperqa.tasks.graph.knowledge import Knowledge
+from hyperqa.tasks.language.hashing import hashed
 from hyperqa.tasks.linking.links import WORDINGS
 from hyperqa.warehouse import UserError
 
@@ -16,12 +15,6 @@ col = pl.col
 
 class NothingToScore(UserError):
     """The tables lack the split, wording or questions that were asked for."""
-
-
-def hashed(texts: pl.Series, salt: str = "") -> NDArray[np.int64]:
-    """Stable across releases and machines, which Polars' own hash is not."""
-    digests = b"".join(hashlib.blake2b(f"{salt}\0{text}".encode(), digest_size=8).digest() for text in texts.to_list())
-    return np.frombuffer(digests, "<i8") & (2**63 - 1)
 
 
 def fingerprints(questions: pl.DataFrame) -> NDArray[np.int64]:

@@ -1,7 +1,9 @@
 """Word vectors: WordLlama's by default, or a GloVe or word2vec text file."""
 
+import logging
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -11,6 +13,10 @@ from numpy.typing import NDArray
 
 from hyperqa.tasks.language.text import as_words
 from hyperqa.warehouse import UserError
+
+_LARGEST = np.finfo(np.float16).max
+_BAD_BYTES = "\ufffd"
+log = logging.getLogger("hyperqa")
 
 
 class Vectors(ABC):
@@ -80,27 +86,45 @@ def default_vectors() -> Vectors:
     return WordLlama()
 
 
-def read_vectors(path: Path) -> WordTable:
-    """Read `word 0.1 0.2 ...` lines, after word2vec's header if there is one."""
-    from hyperqa.tasks.readers.files import numbered_lines
+def _entries(path: Path) -> Iterator[tuple[str, NDArray]]:
+    """Each line's word and numbers, after word2vec's header if there is one."""
+    width = 0
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for line, text in enumerate(file, 1):
+            fields = text.rstrip(" \t\n").replace("\t", " ").split(" ")
+            if fields == [""]:
+                continue
+            if not width and len(fields) == 2 and all(map(str.isdecimal, fields)):
+                width = int(fields[1])
+                continue
+            width = width or max(sum(map(bool, fields[1:])), 1)
+            try:
+                numbers = np.array(fields[-width:], np.float32)
+            except ValueError:
+                numbers = np.array([np.nan])
+            if len(fields) <= width or not np.abs(numbers).max() < _LARGEST:
+                raise UserError(
+                    f"{path}, line {line}: expected a word and then {width} numbers in UTF-8, as in GloVe's text files."
+                )
+            yield " ".join(fields[:-width]).strip(), numbers  # some of GloVe's words hold spaces
 
-    words, rows, width = [], [], 0
-    for line, text in numbered_lines(path):
-        fields = text.strip(" \t").replace("\t", " ").split(" ")
-        if not width and len(fields) == 2 and all(map(str.isdecimal, fields)):
-            width = int(fields[1])
-            continue
-        width = width or len(fields) - 1
-        try:
-            row = np.array(fields[-width:], np.float32)
-        except ValueError:
-            row = np.array([np.nan])
-        if not 0 < width < len(fields) or not (np.abs(row) < np.finfo(np.float16).max).all():
-            raise UserError(
-                f"{path}, line {line}: expected a word and then {width or 'its'} numbers, as in GloVe's text files."
-            )
-        words.append(" ".join(fields[:-width]))  # some of GloVe's words hold spaces
-        rows.append(row.astype(np.float16))
-    if not rows:
+
+def read_vectors(path: Path) -> WordTable:
+    """Read `word 0.1 0.2 ...` lines, holding no more than the finished table."""
+    words: list[str] = []
+    table = bytearray()
+    unreadable = 0
+    try:
+        for word, numbers in _entries(path):
+            if _BAD_BYTES in word:  # word2vec cuts long tokens, at times inside a character
+                unreadable += 1
+            elif word:
+                words.append(word)
+                table += numbers.astype(np.float16).tobytes()
+    except OSError as error:
+        raise UserError(f"--vectors {path} cannot be read: {error.strerror}.") from error
+    if unreadable:
+        log.warning("%s: %d words that are not UTF-8 were left out.", path, unreadable)
+    if not words:
         raise UserError(f"{path} holds no word vectors.")
-    return WordTable(words, np.stack(rows))
+    return WordTable(words, np.frombuffer(table, np.float16).reshape(len(words), -1))

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from helpers import make_source, write_csv
 from hyperqa.flows import api
@@ -71,6 +72,16 @@ def test_it_learns_ignores_padding_and_survives_saving(world, model, settings):
     np.testing.assert_allclose(alone["probability"][:2], together["probability"][:2], atol=1e-4)
 
 
+class OnlyWhatRepeats(TorchDispatchMode):
+    """Fails on what `torch.use_deterministic_algorithms` is documented to refuse on a GPU."""
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        name = operation.__name__
+        assert not any(part in name for part in ("embedding_bag", "nll_loss", "adaptive", "grid_sampler", "upsample"))
+        assert not (name.startswith("cumsum") and arguments[0].is_floating_point())
+        return operation(*arguments, **options or {})
+
+
 def untrained(world, model, settings):
     store = Warehouse(world)
     knowledge = open_knowledge(store, store.manifest())
@@ -86,7 +97,8 @@ def test_a_step_stays_on_its_device_and_never_waits_for_a_value(world, model, se
     (network, examples), device = untrained(world, model, settings), torch.device("meta")
     network.to(device).set_progress(0.1)
     _, batch = next(Loader(examples, 16, device).batches())
-    network(batch)["loss"].sum().backward()
+    with OnlyWhatRepeats():
+        network(batch)["loss"].sum().backward()
     assert any(parameter.grad is not None and parameter.grad.is_meta for parameter in network.parameters())
 
 

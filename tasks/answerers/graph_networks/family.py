@@ -13,9 +13,9 @@ from hyperqa.models.training import Ensemble, Network, Schedule, infer
 from hyperqa.models.vqa_baselines import Fpmc
 from hyperqa.tasks.answerers.family import ALTERNATIVES, Asked, rows_of
 from hyperqa.tasks.answerers.supervised import Supervised
-from hyperqa.tasks.experiments.splits import hashed
 from hyperqa.tasks.graph.knowledge import Knowledge, keyed
 from hyperqa.tasks.graph.walks import list_walks, within_budget
+from hyperqa.tasks.language.hashing import hashed
 from hyperqa.tasks.language.text import UNIT
 from hyperqa.tasks.language.vectors import Vectors
 from hyperqa.tasks.linking.links import PICTURED
@@ -233,7 +233,7 @@ class GraphFamily(Supervised):
     def examples(self, knowledge: Knowledge, asked: Asked, *, training: bool) -> GraphExamples:
         return self._encode(knowledge, asked, training)[0]
 
-    def answer(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
+    def ranked(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
         examples, candidates, edges = self._encode(knowledge, asked, False)
         probability = np.zeros(len(candidates))
         for chosen, output in infer(network, examples, batch_size=32):

@@ -17,7 +17,7 @@ from hyperqa.tasks.answerers.pointer.scenes import Precedent
 from hyperqa.tasks.answerers.pointer.subjects import SCOPES
 from hyperqa.tasks.answerers.pointer.wording import KINDS, Wording
 from hyperqa.tasks.graph.arrays import Columns, Ints
-from hyperqa.tasks.graph.edges import Graph
+from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.language.text import local_name
 from hyperqa.tasks.language.vectors import Vectors
 
@@ -41,14 +41,17 @@ class Vocabulary:
     precedents: list[Precedent]
 
 
-class Steps:
+class StepTables:
     """A knowledge base's relations as the model reads them, and those of training's paths that it has."""
 
-    def __init__(self, graph: Graph, vocabulary: Vocabulary, vectors: Vectors) -> None:
+    def __init__(self, knowledge: Knowledge, vocabulary: Vocabulary, vectors: Vectors) -> None:
+        graph = knowledge.graph
         self.relations, steps = graph.relations, {graph.label(step): step for step in range(1, graph.base)}
         known = [path for path in vocabulary.paths if steps.keys() >= set(path)]
         codes = (sum(steps[label] * graph.base**hop for hop, label in enumerate(path)) for path in known)
         self.known_paths = np.array([0, *codes])
+        valued = knowledge["values"]["relation"].unique().to_numpy()
+        self.valued = np.intersect1d(self.known_paths, 2 * valued + 1)  # the known forward steps to a number or date
         names = vectors.embed([name for relation in graph.relations for name in (local_name(relation), relation)])
         names = np.repeat(names.reshape(-1, 2, vectors.dimension), 2, axis=0)
         numbers = {label: number for number, label in enumerate(vocabulary.steps, 1)}
@@ -59,8 +62,8 @@ class Steps:
 
 
 class Encoder:
-    def __init__(self, offer: Offer, vocabulary: Vocabulary, vectors: Vectors, steps: Steps) -> None:
-        self.offer, self.vocabulary, self.vectors, self._steps = offer, vocabulary, vectors, steps
+    def __init__(self, offer: Offer, vocabulary: Vocabulary, vectors: Vectors, steps: StepTables) -> None:
+        self.offer, self.vocabulary, self.vectors, self.steps = offer, vocabulary, vectors, steps
         self._features = Features(offer, vectors, vocabulary.precedents)
         single = np.arange(offer.knowledge.graph.base)
         self._paths = np.unique(np.concatenate([offer.reach.routes["path"], single, steps.known_paths]))
@@ -159,7 +162,7 @@ class Encoder:
             "entity_vectors": vectors[len(words) :],
             "outcome_tags": tags,
             "outcome_outputs": outputs,
-            **self._steps.shared,
+            **self.steps.shared,
         }
         examples = PointerExamples(
             offer.phrasings.rows,
@@ -169,5 +172,5 @@ class Encoder:
             shared,
         )
         if not labels:
-            examples.known_paths = self._paths.searchsorted(self._steps.known_paths)
+            examples.known_paths = self._paths.searchsorted(self.steps.known_paths)
         return examples

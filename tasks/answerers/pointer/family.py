@@ -1,6 +1,6 @@
 """The pointer model, from tables to ranked answers."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,19 +12,22 @@ from hyperqa.models.batching import Examples
 from hyperqa.models.pointer import Pointer, PointerConfig
 from hyperqa.models.pointer_inputs import PointerShape
 from hyperqa.models.training import Ensemble, Network, Schedule
-from hyperqa.tasks.answerers.family import Asked
-from hyperqa.tasks.answerers.pointer.encoding import OPERATOR_CODES, Encoder, Steps, Vocabulary
+from hyperqa.tasks.answerers.family import Asked, refusing
+from hyperqa.tasks.answerers.pointer.encoding import OPERATOR_CODES, Encoder, StepTables, Vocabulary
 from hyperqa.tasks.answerers.pointer.evidence import Evidence
 from hyperqa.tasks.answerers.pointer.features import LINK_FEATURES, LINK_TAGS, TAIL_FEATURES
+from hyperqa.tasks.answerers.pointer.hubs import WORTH_OPENING, wanted_hubs
 from hyperqa.tasks.answerers.pointer.labels import Labels
-from hyperqa.tasks.answerers.pointer.offer import Offer, walk_budget
+from hyperqa.tasks.answerers.pointer.offer import Chunk, Offer, walk_budget
 from hyperqa.tasks.answerers.pointer.operators import OPERATORS
 from hyperqa.tasks.answerers.pointer.overlay import with_scenes
-from hyperqa.tasks.answerers.pointer.ranking import rank, score
+from hyperqa.tasks.answerers.pointer.ranking import Scored, rank, score
 from hyperqa.tasks.answerers.pointer.scenes import precedents
+from hyperqa.tasks.answerers.pointer.sides import missing_sides
 from hyperqa.tasks.answerers.pointer.wording import OUTCOME_TAGS, Wording
 from hyperqa.tasks.answerers.supervised import Supervised
 from hyperqa.tasks.graph.direction import needs_inverse
+from hyperqa.tasks.graph.edges import INVERSE_MARK
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.language.vectors import Vectors
 from hyperqa.tasks.linking.links import link_questions
@@ -33,7 +36,6 @@ from hyperqa.warehouse.schemas import conform
 MAX_THRESHOLDS = 1024
 MAX_KNOWN_PATHS = 300
 _MEMBERS_FOR_CONCEPTS = 3  # detected labels leave answers in doubt, and only there does averaging pay for its time
-_WORTH_OPENING = 0.05
 _CHAINS = pa.large_list(pa.large_list(pa.large_string()))
 col = pl.col
 
@@ -69,7 +71,7 @@ def _reached(offer: Offer) -> pl.DataFrame:
 
 
 class PointerFamily(Supervised):
-    _steps: Steps | None = None
+    _steps: StepTables | None = None
 
     @classmethod
     def answerable(cls, knowledge: Knowledge, asked: Asked) -> pl.Expr:
@@ -99,7 +101,8 @@ class PointerFamily(Supervised):
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        return replace(Vocabulary(**self.vocabulary), wording=Wording(**self.vocabulary["wording"]))
+        stored = {field.name: self.vocabulary[field.name] for field in fields(Vocabulary)}
+        return Vocabulary(**stored | {"wording": Wording(**stored["wording"])})
 
     def schedule(self, examples: int) -> Schedule:
         epochs = int(np.clip(round(25_000 / examples), 4, 25))
@@ -129,7 +132,7 @@ class PointerFamily(Supervised):
         offer = Offer(*with_scenes(knowledge, asked), known.hops, known.inverse, known.budget)
         steps, graph = self._steps, offer.knowledge.graph
         if not steps or steps.relations != graph.relations:
-            steps = self._steps = Steps(graph, known, self.vectors)
+            steps = self._steps = StepTables(offer.knowledge, known, self.vectors)
         return Encoder(offer, known, self.vectors, steps)
 
     def examples(self, knowledge: Knowledge, asked: Asked, *, training: bool) -> Examples:
@@ -137,19 +140,37 @@ class PointerFamily(Supervised):
         labels = Labels(encoder.offer, self._vocabulary.wording)
         return encoder.encode(labels.chunks(), labels)
 
-    def answer(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
-        encoder, wording = self._encoder(knowledge, asked), self._vocabulary.wording
+    def relations_met(self, knowledge: Knowledge) -> list[str]:
+        return sorted({step.removeprefix(INVERSE_MARK) for step in self._vocabulary.steps})
+
+    def _scored(self, network: Network, encoder: Encoder) -> tuple[Chunk, Scored]:
+        """Score the candidates, and again after opening the hubs that matter."""
         offer = encoder.offer
-        (chunk,) = offer.chunks(wording)
-        scored, hubs = score(network, encoder.encode([chunk])), chunk.unlisted()
-        if len(wanted := hubs[scored.chance[hubs] > _WORTH_OPENING]):
+        while True:
+            chunk = offer.to_answer(self._vocabulary.wording, encoder.steps.valued)
+            scored = score(network, encoder.encode([chunk]))
+            hubs = wanted_hubs(offer, chunk, scored.chance)
+            if not len(hubs):
+                break
+            offer.reach.list_too(hubs)
+        # Loose links have too many hubs to list for every operator, so only their likely walks are opened.
+        unlisted = chunk.unlisted()
+        if len(wanted := unlisted[scored.chance[unlisted] > WORTH_OPENING]):
             chunk = chunk.with_tails(offer.opened(chunk, wanted))
             scored = score(network, encoder.encode([chunk]))
-        (best, texts), evidence = rank(offer, chunk, scored, wording), Evidence(offer, chunk)
+        return chunk, scored
+
+    def ranked(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
+        encoder = self._encoder(knowledge, asked)
+        offer = encoder.offer
+        chunk, scored = self._scored(network, encoder)
+        best, texts = rank(offer, chunk, scored, self._vocabulary.wording)
+        evidence = Evidence(offer, chunk)
         operators, chains = evidence.explain(best["candidate"], best["tail"])
-        maps, numbers = evidence.attention_maps(scored.attention), best["question"].tolist()
-        attention = [None if place else maps.get(number) for number, place in zip(numbers, best["rank"], strict=True)]
-        return pl.DataFrame(
+        maps = evidence.attention_maps(scored.attention)
+        places = zip(best["question"].tolist(), best["rank"], strict=True)
+        attention = [None if place else maps.get(question) for question, place in places]
+        answers = pl.DataFrame(
             {
                 "question": best["question"],
                 "answer": texts,
@@ -160,3 +181,5 @@ class PointerFamily(Supervised):
                 "attention": pl.Series(attention, dtype=pl.String),
             }
         )
+        leaders = best["candidate"][best["rank"] == 0]
+        return refusing(answers, missing_sides(offer, chunk, scored.chance, leaders))

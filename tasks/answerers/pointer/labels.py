@@ -80,6 +80,6 @@ class Labels:
     def chunks(self) -> Iterator[Chunk]:
         """The loss looks inside a set only if it holds an answer, or if its entities lift its score."""
         in_scene = in_scenes(self._offer)
-        for chunk in map(self._with_hubs_searched, self._offer.chunks(self._wording)):
+        for chunk in map(self._with_hubs_searched, self._offer.to_learn_from(self._wording)):
             useful = (self._recall(chunk) > 0) | chunk.lifted(in_scene)
             yield Chunk(chunk.candidates, take(chunk.tails, useful[chunk.tails["candidate"]]))

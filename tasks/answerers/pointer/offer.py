@@ -1,6 +1,6 @@
 """Everything that the default model may answer to some questions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from hyperqa.tasks.answerers.pointer.phrasing import Phrasings, phrase
 from hyperqa.tasks.answerers.pointer.reach import COUNT, Reach
 from hyperqa.tasks.answerers.pointer.subjects import Subjects
 from hyperqa.tasks.answerers.pointer.wording import Wording
-from hyperqa.tasks.graph.arrays import Columns, Groups, Ints, in_order, matches, stacked, take
+from hyperqa.tasks.graph.arrays import Columns, Groups, Ints, Part, Steps, in_order, matches, stacked, take
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.graph.walks import within_budget
 
@@ -73,15 +73,22 @@ class Offer:
     def phrasings(self) -> Phrasings:
         return phrase(self.asked.questions["text"].to_list(), self.links, self.views)
 
-    def chunks(self, wording: Wording) -> Iterator[Chunk]:
-        for first in range(0, len(self.asked), QUESTIONS_PER_CHUNK):
-            yield self._chunk(range(first, first + QUESTIONS_PER_CHUNK), wording)
+    def _operands(self, questions: range) -> Operands:
+        return Operands(self.subjects, self.reach, self.phrasings.numbers, questions)
 
-    def _chunk(self, questions: range, wording: Wording) -> Chunk:
-        of = Operands(self.subjects, self.reach, self.phrasings.numbers, questions)
+    def to_answer(self, wording: Wording, valued: Steps) -> Chunk:
+        """`valued` has the steps to a number or date that a question might want to compare."""
+        of = self._operands(range(len(self.asked)))
+        return self._chunk(of, wording, operators.one_sided(of, valued) if len(of.together["seed"]) else ())
+
+    def to_learn_from(self, wording: Wording) -> Iterator[Chunk]:
+        for first in range(0, len(self.asked), QUESTIONS_PER_CHUNK):
+            yield self._chunk(self._operands(range(first, first + QUESTIONS_PER_CHUNK)), wording)
+
+    def _chunk(self, of: Operands, wording: Wording, further: Iterable[Part] = ()) -> Chunk:
         sets, inside, ends = zip(*operators.entity_sets(of), strict=True)
         results = operators.results(of, numbered=bool(wording.formats), worded=bool(wording.words))
-        candidates = stacked([*sets, *results], CANDIDATE)
+        candidates = stacked([*sets, *results, *further], CANDIDATE)
         candidates["question"] = self.groups["question"][candidates["group"]]
         candidates["listed"] = (candidates["route"] >= 0) & self.reach.routes["listed"][candidates["route"]]
         order = np.lexsort([candidates[key] for key in ("operator", "group", "question")])

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperqa.tasks.answerers.pointer.reach import COUNT, ELAPSED, Reach, whole_years
+from hyperqa.tasks.answerers.pointer.reach import COUNT, ELAPSED, VALUE, Reach, whole_years
 from hyperqa.tasks.answerers.pointer.subjects import Subjects
-from hyperqa.tasks.graph.arrays import Columns, Groups, Ints, Part, find, matches, paired, take
+from hyperqa.tasks.graph.arrays import Columns, Groups, Ints, Part, Steps, matches, paired, stacked, take
 from hyperqa.tasks.graph.edges import reverse
 
 # By the kind of result. A checkpoint depends on the order.
@@ -32,6 +32,7 @@ SUBSETS = (
     "at most",
 )
 TRUTHS = ("intersection", "equality")
+COMPARISONS = ("gap", *(name for name in SUBSETS if name not in ("member", "linked")), *TRUTHS)
 OPERATORS = (*SETS, *NUMBERS, *SUBSETS, *TRUTHS, "prior")
 
 CANDIDATE = {
@@ -47,6 +48,7 @@ CANDIDATE = {
     "low": np.float64("nan"),  # the neighbouring values that a threshold lies between
     "high": np.float64("nan"),
     "route": np.int32(-1),  # that a set of entities comes from
+    "one_sided": np.False_,  # a comparison that cannot be made
 }
 _OPERAND = ("group", "link", "measure", "path", "path2")
 Sets = tuple[Part, Ints, Ints]  # candidates, then for each entity inside them its candidate and its row of `Reach.ends`
@@ -186,6 +188,35 @@ def gaps(of: Operands) -> Iterator[Part]:
     yield _candidates("gap", dated, *_OPERAND, "other", "number", measure=ELAPSED)
 
 
+def _uncompared(of: Operands, valued: Steps) -> Columns:
+    """Like `Operands.compared`, for values that fewer than two of a group have: one member stands for each."""
+    rows = take(of.compared, (of.compared["size"] > 1) & (of.compared["measure"] != COUNT))
+    each = Groups(rows["operand"])
+    one = take(rows, each.sizes[each.of_row] == 1)
+    first = Groups(of.together["group"]).first
+    none = take(of.together, first.repeat(len(valued))) | {"path": np.tile(valued, len(first))}
+    held = take(rows, (rows["measure"] == VALUE) & (rows["path"] < of.reach.graph.base))
+    none = take(none, ~np.isin(paired(none["group"], none["path"]), paired(held["group"], held["path"])))
+    kept = {name: CANDIDATE[name] for name in _OPERAND} | {"member": np.int32(), "dated": np.True_}
+    return stacked([one, none | {"measure": VALUE}], kept)
+
+
+def one_sided(of: Operands, valued: Steps) -> Iterator[Part]:
+    """Comparisons that cannot be made. They are no answers: a model that chooses one shows that the question lacks a
+    side, where it would otherwise compare something else.
+    """
+    rows = _uncompared(of, valued)
+    rows["one_sided"] = np.ones(len(rows["group"]), bool)
+    kept = (*_OPERAND, "one_sided")
+    for name in ("least", "greatest"):
+        yield _candidates(name, rows, *kept)
+    row, partner = matches(rows["group"], of.together["group"])
+    link, other = np.sort([rows["member"][row], of.together["member"][partner]], axis=0)
+    pairs = take(take(rows, row) | {"link": link, "other": other}, link != other)
+    yield _candidates("gap", pairs, *kept, "other", number=0)
+    yield _candidates("gap", take(pairs, pairs["dated"]), *kept, "other", number=0, measure=ELAPSED)
+
+
 def _subsets(operator: str, rows: Columns, each: Groups, holds: NDArray | bool, *kept: str) -> Part:
     return _candidates(operator, take(rows, each.first), *kept, mask=each.reduce(np.add, rows["bit"] * holds))
 
@@ -210,7 +241,7 @@ def memberships(of: Operands) -> Iterator[Part]:
             graph.span(rows["named"], reverse(of.reach.routes["last"][rows["route"]]))[1] > 0
         )
         rows = take(rows, arrives & (rows["member"] != rows["other"]))
-        reached = find(paired(rows["route"], rows["named"]), paired(of.reach.ends["route"], of.reach.ends["tail"])) >= 0
+        reached = of.reach.arrives(rows["route"], rows["named"])
         each = Groups(rows["group"], rows["path"], rows["other"])
         yield _subsets("member", rows, each, reached, "group", "link", "other", "path")
 

@@ -53,7 +53,9 @@ def _options(offer: Offer, chunk: Chunk, scored: Scored, wording: Wording) -> tu
     candidates, members = chunk.candidates, offer.members
     (tail,) = (scored.chance[chunk.tails["candidate"]] > _UNLIKELY).nonzero()
     entities = {"candidate": chunk.tails["candidate"][tail], "share": scored.share[tail], "tail": tail}
-    subsets, words = (take(scored.worded, (scored.worded["output"] > 0) == side) for side in (False, True))
+    worded = take(scored.worded, ~candidates["one_sided"][scored.worded["candidate"]])
+    subsets = take(worded, worded["output"] == 0)
+    words = take(worded, worded["output"] > 0)
     subset, member = matches(candidates["group"][subsets["candidate"]], members["group"])
     inside = candidates["mask"][subsets["candidate"][subset]] & members["bit"][member] > 0
     names = offer.knowledge.name_of(

@@ -42,13 +42,34 @@ class Reach:
         routes["listed"] = routes["listed"] == routes["walk_count"]
         routes["last"], routes["parent"] = np.divmod(routes["path"], self.graph.base ** (routes["hops"] - 1).clip(0))
         self.routes = take(routes, np.lexsort((routes["path"], routes["seed"])))
-        self.ends = self.open(self.routes["listed"].nonzero()[0])
+        self._values_of_facts = knowledge.values
+        self._paths = np.unique(self.routes["path"])
+        self._keys = paired(self.routes["seed"], self._paths.searchsorted(self.routes["path"]))
+        self._follow_listed()
 
+    def _follow_listed(self) -> None:
+        self.ends = self.open(self.routes["listed"].nonzero()[0])
         route = self.ends["route"]
-        value = find(paired(self.routes["last"][route], self.ends["tail"]), knowledge.values["key"])
+        value = find(paired(self.routes["last"][route], self.ends["tail"]), self._values_of_facts["key"])
         (end,) = (value >= 0).nonzero()
-        self.typed = take(knowledge.values, value[end]) | {"end": end, "route": route[end]}
+        self.typed = take(self._values_of_facts, value[end]) | {"end": end, "route": route[end]}
         self.measures = stacked([*self._values(), self._counts()], _MEASURE)
+
+    def list_too(self, routes: Ints) -> None:
+        """List some routes that did not fit the budget."""
+        self.routes["listed"][routes] = True
+        self._follow_listed()
+
+    def route_of(self, seeds: Ints, paths: Ints) -> Ints:
+        """The row of each seed's route along a path, or -1 where it has none."""
+        return find(paired(seeds, find(paths, self._paths)), self._keys)
+
+    def arrives(self, routes: Ints, entities: Ints) -> NDArray[np.bool_]:
+        """Whether each route ends at its entity. Of one that is unlisted and longer than a hop, this says no."""
+        hubs = np.unique(routes[~self.routes["listed"][routes] & (self.routes["hops"][routes] == 1)])
+        known = [self.ends, self.open(hubs)] if len(hubs) else [self.ends]
+        wanted = paired(routes, entities)
+        return np.any([find(wanted, paired(ends["route"], ends["tail"])) >= 0 for ends in known], axis=0)
 
     def open(self, routes: Ints) -> Columns:
         """The ends of some routes, listed or not."""
@@ -57,6 +78,8 @@ class Reach:
 
     def _counts(self) -> Part:
         sizes = np.bincount(self.ends["route"], minlength=len(self.routes["seed"]))
+        # The walks of one hop all end in different entities, so such a hub can be counted without being listed.
+        sizes = np.where(self.routes["hops"] == 1, self.routes["walk_count"], sizes)
         rows = (sizes > 0) & (self.routes["hops"] > 0)
         return take(self.routes, rows) | {"measure": COUNT, "exact": sizes[rows], "shown": sizes[rows]}
 

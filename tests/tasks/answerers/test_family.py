@@ -72,7 +72,27 @@ def test_its_reading_and_its_reason_reach_the_user(counting, tmp_path):
 def test_a_refusal_is_scored_as_wrong(counting, tmp_path, warehouse):
     questions = [("How many facts?", "6", "test"), ("Why London?", "Paris", "test")]
     api.build(make_source(tmp_path / "source", questions=questions), warehouse=warehouse)
-    assert api.train(warehouse=warehouse, model="counting")["metrics"]["accuracy"] == 0.5
+    metrics = api.train(warehouse=warehouse, model="counting")["metrics"]
+    assert (metrics["accuracy"], metrics["unsure"], metrics["sure_and_wrong"]) == (0.5, 0.5, 0)
+
+
+def test_scores_say_what_is_exact_newly_worded_and_sure_but_wrong(counting, tmp_path, warehouse):
+    questions = [
+        ("How many facts has London in 1900?", "6", "train"),
+        ("how many facts has Paris in 2020", "6", "test"),  # the same wording
+        ("Count the facts", "6|7", "test"),  # right, but not the whole set
+        ("Are the facts true?", "yes", "test"),
+        ("Why?", "because", "test"),
+    ]
+    api.build(make_source(tmp_path / "source", questions=questions), warehouse=warehouse)
+    result = api.train(warehouse=warehouse, model="counting")
+    expected = {"accuracy": 1 / 2, "exact_set": 1 / 4, "sure_and_wrong": 1 / 4, "accuracy_new_wording": 1 / 3}
+    assert {name: result["metrics"][name] for name in expected} == pytest.approx(expected)
+    # Wilson's interval for 1 of 3, as tables give it.
+    assert result["intervals"]["accuracy_new_wording"] == pytest.approx(
+        {"questions": 3, "low": 0.0615, "high": 0.7923}, abs=1e-4
+    )
+    assert api.evaluate(warehouse=warehouse)["intervals"] == result["intervals"]
 
 
 def test_other_families_say_that_they_need_answered_questions(counting, warehouse):

@@ -4,12 +4,15 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 
-from helpers import make_source, read_csv, rows, shared, write_csv
+from helpers import ROOT, make_source, read_csv, rows, shared, write_csv
 from hyperqa.flows import api
+from hyperqa.tasks.answerers.checkpoint import load_checkpoint
 from hyperqa.tasks.experiments.calibration import calibrated, fit_calibration
 from hyperqa.warehouse import UserError
 
+FIRST_RELEASE_RUN = ROOT / "tests/formats/1/warehouse/runs/20270102-180925-f91d"
 PREDICTIONS = "SELECT question_id, answer, probability, evidence FROM predictions WHERE run_id = '{}' ORDER BY ALL"
 
 
@@ -84,6 +87,17 @@ def test_own_vectors_travel_inside_the_checkpoint(trained, tmp_path, header):
     assert api.evaluate(warehouse=trained)["metrics"] == result["metrics"]
     with pytest.raises(UserError, match="line 2"):
         api.train(warehouse=trained, vectors=path)
+
+
+@pytest.mark.parametrize("allocate", [lambda: torch.empty(2**60, dtype=torch.uint8), lambda: bytearray(2**60)])
+def test_running_out_of_memory_is_not_called_damage(allocate, monkeypatch):
+    monkeypatch.setattr(torch.nn.Module, "load_state_dict", lambda *_: allocate())
+    with pytest.raises(UserError, match="not enough memory"):
+        load_checkpoint(FIRST_RELEASE_RUN)
+
+
+def test_the_first_default_model_loads_as_pointer():
+    assert load_checkpoint(FIRST_RELEASE_RUN).settings["model"] == "pointer"
 
 
 def test_calibration_recovers_the_true_rates():
