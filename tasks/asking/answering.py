@@ -16,6 +16,7 @@ from hyperqa.tasks.language.text import clean
 from hyperqa.tasks.linking.links import link_questions
 from hyperqa.tasks.readers.source import Source
 from hyperqa.warehouse import UserError, Warehouse
+from hyperqa.warehouse.outputs import check_output, new_output
 from hyperqa.warehouse.schemas import conform
 
 _VERDICT = ("reading", "sql", "unsure", "reason")  # said once of a question, and not of each answer
@@ -64,7 +65,10 @@ class Answerer:
         card: str | Path | None = None,
     ) -> dict[str, Any]:
         """Ranked answers with their evidence or, if nothing links, the nearest names."""
-        source, (text, bracketed) = Source(), self._unbracketed(clean(question))
+        if card:
+            check_output(self.store, Path(card))
+        source = Source()
+        text, bracketed = self._unbracketed(clean(question))
         given, people = self._given(text, [clean(name) for name in entities or []])
         image = image and self._photos.name_of(image)
         name = str(image or "photo") if image or people else None
@@ -97,7 +101,8 @@ class Answerer:
         if card:
             from hyperqa.tasks.report.page import write_card
 
-            write_card(knowledge, self.manifest, best_answers(asked, answers), Path(card))
+            with new_output(self.store, Path(card)) as path:
+                write_card(knowledge, self.manifest, best_answers(asked, answers), path)
         if links.is_empty() and answers.is_empty():
             return result | {"entities": [], "answers": [], "suggestions": self.knowledge.names.nearest(text)}
         linked = (
@@ -120,6 +125,8 @@ class Answerer:
         out = Path(out) if out else None
         if out and (out.suffix.lower() not in _WRITERS or out.resolve() == file.resolve()):
             raise UserError(f"--out names a new file that ends in one of {', '.join(_WRITERS)}.")
+        if out:
+            check_output(self.store, out)
         source = Source()
         read_questions(file, source)
         source.refuse_if_mostly_bad()
@@ -144,7 +151,8 @@ class Answerer:
             "question_id", "text", "answer", "answers", "probability", "operator", "evidence", *_VERDICT
         )
         if out:
-            export(table, out)
+            with new_output(self.store, out) as path:
+                export(table, path)
         return {
             "run_id": self.checkpoint.run_id,
             "evaluation_id": evaluation_id,
