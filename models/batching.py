@@ -14,7 +14,7 @@ Batch = dict[str, Tensor]
 
 
 @dataclass
-class Rows:
+class Ragged:
     """Any number of rows per example, one example after another."""
 
     counts: NDArray

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from hyperqa.models.batching import Arrays, Batch, Examples, Rows, distinct, packed
+from hyperqa.models.batching import Arrays, Batch, Examples, Ragged, distinct, packed
 from hyperqa.models.blocks import Dropout, Grid
 from hyperqa.models.segments import NEVER
 from hyperqa.models.training import Network
@@ -58,7 +58,9 @@ def _as_graph(rows: Arrays) -> Arrays:
 class HypergraphExamples(Examples):
     """Both sides as rows of node numbers; node 0 is blank. Every example has at least one row a side."""
 
-    def __init__(self, question: Rows, knowledge: Rows, answers: Rows, shared: Arrays, *, as_graphs: bool) -> None:
+    def __init__(
+        self, question: Ragged, knowledge: Ragged, answers: Ragged, shared: Arrays, *, as_graphs: bool
+    ) -> None:
         self.sides, self.answers, self.shared = dict(zip(SIDES, (question, knowledge), strict=True)), answers, shared
         self.sizes, self.as_graphs = knowledge.counts, as_graphs
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hyperqa.models.batching import Arrays, Batch, Examples, Rows
+from hyperqa.models.batching import Arrays, Batch, Examples, Ragged
 from hyperqa.models.segments import NEVER
 
 DECOYS_PER_SET = 3
@@ -40,10 +40,10 @@ class GraphExamples(Examples):
     def __init__(
         self,
         questions: Arrays,
-        words: Rows,
-        candidates: Rows,
-        nodes: Rows,
-        edges: Rows,
+        words: Ragged,
+        candidates: Ragged,
+        nodes: Ragged,
+        edges: Ragged,
         images: Arrays,
         shared: Arrays,
         decoy_sets: int,

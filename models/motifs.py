@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from hyperqa.models.batching import Arrays, Batch, Examples, Rows, packed
+from hyperqa.models.batching import Arrays, Batch, Examples, Ragged, packed
 from hyperqa.models.blocks import Dropout, Grid
 from hyperqa.models.segments import segment_sum
 from hyperqa.models.training import Network
@@ -48,7 +48,9 @@ class MotifsShape:
 class SceneExamples(Examples):
     """Per image: objects from left to right, with boxes as shares of the image, and relations between their numbers."""
 
-    def __init__(self, objects: Rows, relations: Rows, attributes: Rows, per_image: Arrays, shared: Arrays) -> None:
+    def __init__(
+        self, objects: Ragged, relations: Ragged, attributes: Ragged, per_image: Arrays, shared: Arrays
+    ) -> None:
         self.objects, self.relations, self.attributes = objects, relations, attributes
         self.per_image, self.shared, self.sizes = per_image, shared, objects.counts
 
@@ -241,7 +243,7 @@ class Motifs(Network):
         if self.shape.channels:
             known = self.label_in(batch["label_vectors"] * scale)
             logits = self._decode(context, known, labels, grid)
-            object_loss = F.cross_entropy(logits, labels, reduction="none") * hidden
+            object_loss = -logits.log_softmax(-1).gather(1, labels[:, None])[:, 0] * hidden
             if not self.training:
                 best = logits.softmax(-1).max(-1)
                 labels, sureness = torch.where(hidden, best.indices, labels), torch.where(hidden, best.values, 1)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperqa.models.batching import Arrays, Examples, Rows, distinct, packed
+from hyperqa.models.batching import Arrays, Examples, Ragged, distinct, packed
 
 MARKS = ("word", "name", "number", "topic")
 MAX_OFFSET = 16  # from the topic, in words
@@ -39,7 +39,9 @@ class PointerShape:
 class PointerExamples(Examples):
     """Rows refer to rows of their own question by number, with -1 for none. Batches renumber them."""
 
-    def __init__(self, phrasings: Rows, paths: NDArray, tables: dict[str, Rows], gold: Arrays, shared: Arrays) -> None:
+    def __init__(
+        self, phrasings: Ragged, paths: NDArray, tables: dict[str, Ragged], gold: Arrays, shared: Arrays
+    ) -> None:
         self.phrasings, self.paths, self.tables, self.gold, self.shared = phrasings, paths, tables, gold, shared
         self.known_paths: NDArray = np.zeros(1, np.int32)  # scored in every batch, whether offered or not
         self.sizes = tables["candidate"].counts

@@ -3,7 +3,7 @@
 import json
 import math
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, ClassVar, Literal, Self
 
@@ -12,7 +12,7 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
-from hyperqa.models.batching import Examples, Rows
+from hyperqa.models.batching import Examples, Ragged
 from hyperqa.models.training import Epoch, Network, OnStep, Schedule, fit
 from hyperqa.tasks.graph.arrays import Ints
 from hyperqa.tasks.graph.knowledge import Knowledge, keyed
@@ -113,9 +113,9 @@ def refusing(answers: pl.DataFrame, reasons: dict[int, str]) -> pl.DataFrame:
     return pl.concat([kept, refusals], how="diagonal").sort("question", maintain_order=True)
 
 
-def rows_of(frame: pl.DataFrame, count: int, **columns: np.ndarray) -> Rows:
+def rows_of(frame: pl.DataFrame, count: int, **columns: np.ndarray) -> Ragged:
     """Rows from a frame that is sorted by `question`."""
-    return Rows(np.bincount(frame["question"].to_numpy(), minlength=count), columns)
+    return Ragged(np.bincount(frame["question"].to_numpy(), minlength=count), columns)
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class Plan:
     on_step: OnStep = lambda step, steps, history: None
 
     def adjusted(self, default: Schedule) -> Schedule:
-        schedule = Schedule(**asdict(default) | self.schedule)
+        schedule = replace(default, **self.schedule)  # type: ignore[arg-type]  # the catalogue has checked the types
         return replace(schedule, epochs=math.ceil(self.budget * schedule.epochs))
 
 

@@ -1,52 +1,23 @@
 """Training and scoring a scene-graph model on a warehouse's annotated graphs."""
 
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from hyperqa.tasks.answerers.checkpoint import Checkpoint
 from hyperqa.tasks.answerers.family import Fitted, Plan, Recipe
-from hyperqa.tasks.answerers.motifs.family import FrequencyFamily, MotifsFamily, Scenes
+from hyperqa.tasks.answerers.motifs.family import FrequencyFamily, MotifsFamily
 from hyperqa.tasks.answerers.motifs.recall import recall
+from hyperqa.tasks.answerers.motifs.tables import annotated, detected, image_fingerprints, image_folds
 from hyperqa.tasks.experiments.scoring import Evaluation, new_id, with_intervals
 from hyperqa.tasks.experiments.splits import NothingToScore, parts_from
 from hyperqa.tasks.graph.knowledge import Knowledge
-from hyperqa.tasks.language.hashing import hashed
 from hyperqa.tasks.options import TrainOptions
 from hyperqa.warehouse import UserError
 from hyperqa.warehouse.schemas import conform
 
 col = pl.col
-
-
-def image_fingerprints(images: pl.Series) -> NDArray[np.int64]:
-    """By the name's stem, since one source gives an image's id where another gives its file."""
-    return hashed(pl.Series([PurePosixPath(image).stem for image in images], dtype=pl.String))
-
-
-def sizes(knowledge: Knowledge) -> pl.DataFrame:
-    return pl.concat(
-        knowledge[table]["image", "width", "height"].drop_nulls()
-        for table in ("image_features", "detections", "photos")
-    ).unique("image", keep="first")
-
-
-def annotated(knowledge: Knowledge) -> Scenes:
-    return Scenes.of(knowledge["annotated_objects"], knowledge["annotated_relations"], sizes(knowledge))
-
-
-def detected(knowledge: Knowledge) -> Scenes:
-    return Scenes.of(conform("scene_objects", knowledge["detections"]), conform("scene_relations"), sizes(knowledge))
-
-
-def image_folds(knowledge: Knowledge) -> pl.DataFrame:
-    """(image, folds): the source's own part for an image, else that of its questions."""
-    own = knowledge["photos"].drop_nulls("part").select("image", folds=pl.concat_list("part"))
-    asked = knowledge["questions"].drop_nulls("image").filter(col("folds").list.len() > 0)["image", "folds"]
-    return pl.concat([own, asked]).unique("image", keep="first")
 
 
 def image_parts(knowledge: Knowledge, split: str | None, fold: int) -> tuple[str, pl.DataFrame]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from hyperqa.models.batching import Arrays, Rows
+from hyperqa.models.batching import Arrays, Ragged
 from hyperqa.models.gn import GraphNetwork
 from hyperqa.models.graph_batches import DECOYS_PER_SET, GraphConfig, GraphExamples
 from hyperqa.models.training import Ensemble, Network, Schedule, infer
@@ -198,8 +198,8 @@ class GraphFamily(Supervised):
         def coded(column: pl.Series) -> np.ndarray:
             return column.cast(pl.Enum(texts)).to_physical().to_numpy()
 
-        def per_graph(frame: pl.DataFrame, **columns: np.ndarray) -> Rows:
-            return Rows(np.bincount(frame["graph"].to_numpy(), minlength=graphs.n_unique()), columns)
+        def per_graph(frame: pl.DataFrame, **columns: np.ndarray) -> Ragged:
+            return Ragged(np.bincount(frame["graph"].to_numpy(), minlength=graphs.n_unique()), columns)
 
         images = asked.questions["image"].fill_null("")
         examples = GraphExamples(
@@ -208,7 +208,7 @@ class GraphFamily(Supervised):
                 "text": coded(asked.questions["text"]),
                 "image": images.rank("dense").to_numpy() - 1,
             },
-            Rows(np.array(list(map(len, units))), {"text": coded(words)}),
+            Ragged(np.array(list(map(len, units))), {"text": coded(words)}),
             rows_of(
                 candidates,
                 count,

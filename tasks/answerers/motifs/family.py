@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import torch
 
-from hyperqa.models.batching import Rows
+from hyperqa.models.batching import Ragged
 from hyperqa.models.motifs import Frequency, Motifs, MotifsConfig, MotifsShape, SceneExamples
 from hyperqa.models.training import Ensemble, Network, Schedule, infer
 from hyperqa.tasks.answerers.family import Fitted, Plan, Recipe
@@ -194,8 +194,8 @@ class MotifsFamily(Recipe):
             .drop_nulls()
         )
 
-        def rows(frame: pl.DataFrame, **columns: np.ndarray) -> Rows:
-            return Rows(np.bincount(frame["number"].to_numpy(), minlength=len(images)), columns)
+        def rows(frame: pl.DataFrame, **columns: np.ndarray) -> Ragged:
+            return Ragged(np.bincount(frame["number"].to_numpy(), minlength=len(images)), columns)
 
         return SceneExamples(
             rows(objects, name=name, label=label_of[name], box=boxes.to_numpy(order="c").astype(np.float32)),

@@ -7,7 +7,7 @@ import polars as pl
 
 from hyperqa.tasks.answerers.checkpoint import load_checkpoint
 from hyperqa.tasks.answerers.motifs.family import MotifsFamily
-from hyperqa.tasks.experiments.scenes import detected, image_fingerprints, image_folds
+from hyperqa.tasks.answerers.motifs.tables import detected, image_fingerprints, image_folds
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.warehouse import UserError
 from hyperqa.warehouse.schemas import conform

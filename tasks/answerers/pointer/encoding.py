@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from hyperqa.models.batching import Rows
+from hyperqa.models.batching import Ragged
 from hyperqa.models.pointer_inputs import PointerExamples
 from hyperqa.tasks.answerers.pointer.features import Features
 from hyperqa.tasks.answerers.pointer.labels import Labels
@@ -129,8 +129,8 @@ class Encoder:
             "outcome": self._outcome(rows),
         }
 
-    def _rows(self, columns: Columns) -> Rows:
-        return Rows(np.bincount(columns.pop("question"), minlength=len(self.offer.asked)), columns)
+    def _rows(self, columns: Columns) -> Ragged:
+        return Ragged(np.bincount(columns.pop("question"), minlength=len(self.offer.asked)), columns)
 
     def encode(self, chunks: Iterable[Chunk], labels: Labels | None = None) -> PointerExamples:
         """Without labels, the examples can be answered but not learned from."""

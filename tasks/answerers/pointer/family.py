@@ -102,7 +102,8 @@ class PointerFamily(Supervised):
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         stored = {field.name: self.vocabulary[field.name] for field in fields(Vocabulary)}
-        return Vocabulary(**stored | {"wording": Wording(**stored["wording"])})
+        stored["wording"] = Wording(**stored["wording"])
+        return Vocabulary(**stored)
 
     def schedule(self, examples: int) -> Schedule:
         epochs = int(np.clip(round(25_000 / examples), 4, 25))

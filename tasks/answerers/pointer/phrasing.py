@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hyperqa.models.batching import Rows
+from hyperqa.models.batching import Ragged
 from hyperqa.models.pointer_inputs import MARKS, MAX_OFFSET
 from hyperqa.tasks.answerers.pointer.subjects import NO_TOPIC
 from hyperqa.tasks.graph.arrays import Columns, Groups, Ints
@@ -22,7 +22,7 @@ class Phrasings:
     of_view: Ints  # views that read the same share a phrasing
     numbers: Columns  # question, number, to_the_day: values written in the question
     words: list[str]
-    rows: Rows
+    rows: Ragged
 
 
 def _units(text: str, starts: list[int], ends: list[int], topic: int) -> tuple[tuple[str, int], ...]:
@@ -83,7 +83,7 @@ def phrase(texts: list[str], links: Columns, views: Columns) -> Phrasings:
         "mark": [mark for units in numbered for _, mark in units],
         "position": [position for units in numbered for position in _positions(units)],
     }
-    rows = Rows(
+    rows = Ragged(
         np.array([len(units) for units in numbered]), {name: np.array(column) for name, column in columns.items()}
     )
     return Phrasings(np.array(phrasing, np.int32), _numbers(texts), list(words), rows)
