@@ -1,5 +1,6 @@
 """The command line, which Typer derives from the commands' signatures."""
 
+import errno
 import inspect
 import io
 import json
@@ -33,10 +34,10 @@ _SHARED = [
 
 
 def _typed_as(kind: Any) -> Any:
-    """The type that is read from the command line: text for a choice of types, and NAME=VALUE texts for a dict."""
+    """The type that is read from the command line: a repeated flag for a list or dict, text for a union."""
     members = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
     first, *others = (member for member in members if member is not NoneType)
-    if get_origin(first) is dict:
+    if any(get_origin(member) in (list, dict) for member in members):
         return list[str]
     return str if others else first
 
@@ -131,8 +132,13 @@ def main(argv: list[str] | None = None) -> int:
         context = getattr(error, "ctx", None)
         called = context.command_path if context else "hyperqa"
         message = f"{error.format_message().rstrip('.')}. See `{called} --help`."
-    except (UserError, OSError) as error:
+    except UserError as error:
         message = str(error)
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        message = f"{error}. The last commit is whole; make room, and run this again." if is_full else str(error)
+    except MemoryError:
+        message = "The machine ran out of memory. The last commit is whole."
     print(f"hyperqa: {printable(message)}", file=sys.stderr)
     return MISTAKE
 

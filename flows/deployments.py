@@ -1,12 +1,19 @@
 """The Prefect flows and their deployments, derived from the commands' signatures."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from http import HTTPStatus
 from typing import Annotated, Any, get_args
 
+import httpx
 from prefect import flow, get_client, get_run_logger, serve, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.filters import FlowFilter, FlowFilterName
 from prefect.deployments.runner import EntrypointType
 from prefect.schedules import Cron
 from prefect.states import Failed
@@ -17,14 +24,30 @@ from hyperqa.flows.commands.definition import COMMANDS, with_parameters
 from hyperqa.flows.steps import steps_run_by
 from hyperqa.flows.summaries.text import Summary
 from hyperqa.warehouse import UserError, Warehouse
+from hyperqa.warehouse.store import digest_of
+
+ON_DEMAND = "default"
+NIGHTLY = "nightly"
+SILENT_AT_MOST = timedelta(seconds=90)  # a runner that has not polled for longer has been killed
+_WITHOUT = "To work without one, set PREFECT_API_URL to nothing."
 
 
-class Alarm(Exception):
-    """Fails a flow run that finished its work, so that automations fire. It carries the summary."""
+@dataclass
+class Caller:
+    """What passes between a flow and a caller in the same process, without going through the server."""
+
+    secrets: dict[str, Any] = field(default_factory=dict)
+    summary: Summary | None = None
+    mistake: UserError | None = None
+
+
+_caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
 
 
 def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     """Run one step as a task. A fault of the machine is tried again; a user's mistake fails once, with no traceback."""
+
+    mistakes: list[UserError] = []
 
     @task(
         name=name,
@@ -38,11 +61,12 @@ def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return function(*arguments)
         except UserError as error:
-            return Failed(message=str(error), data=error)
+            mistakes.append(error)
+            return Failed(message=str(error))
 
     state = step(arguments, return_state=True)
-    if isinstance(state.data, UserError):
-        raise state.data
+    if mistakes:
+        raise mistakes[0]
     return state.result()
 
 
@@ -57,17 +81,20 @@ def _flow_of(function: Callable[..., Any]) -> Any:
     assert tracking is not None
 
     def tracked(*positional: Any, **named: Any) -> Any:
+        caller = _caller.get() or Caller()
+        arguments = inspect.signature(function).bind(*positional, **named).arguments | caller.secrets
         try:
             with steps_run_by(as_task):
-                summary = function(*positional, **named)
+                summary = caller.summary = function(**arguments)
         except UserError as error:
-            return Failed(message=str(error), data=error)
+            caller.mistake = error
+            return Failed(message=str(error))
         text = tracking.describe(summary)
         get_run_logger().info(text)
         # Indented as code, so that users' text stays text.
         create_markdown_artifact("\n".join(f"    {line}" for line in text.splitlines()), key=tracking.artifact)
         if alarm := command.alarm(summary):
-            return Failed(message=alarm, data=Alarm(summary))
+            return Failed(message=alarm)  # so that automations fire
         return summary
 
     # A deployment finds its flow in this module, by this name.
@@ -84,36 +111,66 @@ re_evaluate_flow = _flow_of(api.re_evaluate)
 FLOWS = {each.fn.__name__: each for each in (build_flow, train_flow, reproduce_flow, re_evaluate_flow)}
 
 
-def _require_server() -> None:
+@contextmanager
+def _talking_to_the_server() -> Iterator[None]:
+    """Check that the server answers and lets us in, and name it if it stops doing so."""
     with get_client(sync_client=True) as client:
-        if client.api_healthcheck():
-            raise UserError(
-                f"No Prefect server answers at {client.api_url}. Run `hyperqa serve`, or unset PREFECT_API_URL."
-            )
+        url = client.api_url.copy_with(username=None, password=None)
+        try:
+            client.read_flows(limit=1)  # the health check is open to all
+            yield
+        except httpx.HTTPStatusError as error:
+            status = error.response.status_code
+            if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                raise UserError(
+                    f"The Prefect server at {url} wants credentials. Set PREFECT_API_AUTH_STRING, or PREFECT_API_KEY."
+                ) from error
+            raise UserError(f"The Prefect server at {url} answered with status {status}. {_WITHOUT}") from error
+        except httpx.HTTPError as error:
+            raise UserError(f"No Prefect server answers at {url}. Run `hyperqa serve`. {_WITHOUT}") from error
 
 
 def run_flow(command: str, arguments: dict[str, Any]) -> Summary:
     """Run a command's flow in this process, tracked by the configured server."""
-    _require_server()
     parameters = arguments | {"warehouse": str(Warehouse(arguments.get("warehouse")).root)}
-    state = FLOWS[f"{command}_flow"](**parameters, return_state=True)
-    if isinstance(state.data, Alarm):
-        return state.data.args[0]
-    if isinstance(state.data, UserError):
-        raise state.data
-    return state.result()
+    caller = Caller()
+    token = _caller.set(caller)
+    try:
+        with _talking_to_the_server():
+            state = FLOWS[f"{command}_flow"](**parameters, return_state=True)
+    finally:
+        _caller.reset(token)
+    if caller.mistake:
+        raise caller.mistake
+    return caller.summary or state.result()
 
 
-def serve_deployments(warehouse: str, cron: str, on_ready: Callable[[], None]) -> None:
-    _require_server()
+def _serves_another(warehouse: str) -> bool:
+    """Whether a live `hyperqa serve` holds the plain deployment names on this server, for another warehouse."""
+    ours = FlowFilter(name=FlowFilterName(any_=[each.name for each in FLOWS.values()]))
+    with get_client(sync_client=True) as client:
+        deployments = client.read_deployments(flow_filter=ours)
+    return any(
+        deployment.name in (ON_DEMAND, NIGHTLY)
+        and deployment.parameters.get("warehouse") != warehouse
+        and not deployment.paused
+        and datetime.now(UTC) - max(filter(None, (deployment.last_polled, deployment.updated))) < SILENT_AT_MOST
+        for deployment in deployments
+    )
+
+
+def serve_deployments(warehouse: str, cron: str, on_ready: Callable[[str], None]) -> None:
+    """`on_ready` is told the suffix of the deployments' names, which is empty unless the server is shared."""
     common: dict[str, Any] = {"parameters": {"warehouse": warehouse}, "entrypoint_type": EntrypointType.MODULE_PATH}
-    deployments: list[Any] = [
-        build_flow.to_deployment("default", **common),
-        train_flow.to_deployment("default", **common),
-        reproduce_flow.to_deployment("default", **common),
-        re_evaluate_flow.to_deployment("nightly", schedule=Cron(cron, timezone="UTC"), **common),
-    ]
-    for deployment in deployments:
-        deployment.apply()
-    on_ready()
+    with _talking_to_the_server():
+        suffix = f"-{digest_of(warehouse)[:8]}" if _serves_another(warehouse) else ""
+        deployments: list[Any] = [
+            build_flow.to_deployment(ON_DEMAND + suffix, **common),
+            train_flow.to_deployment(ON_DEMAND + suffix, **common),
+            reproduce_flow.to_deployment(ON_DEMAND + suffix, **common),
+            re_evaluate_flow.to_deployment(NIGHTLY + suffix, schedule=Cron(cron, timezone="UTC"), **common),
+        ]
+        for deployment in deployments:
+            deployment.apply()
+    on_ready(suffix)
     serve(*deployments, print_starting_message=False)

@@ -1,29 +1,31 @@
-"""Whether the user has named a Prefect server. Importing Prefect takes seconds, so it is asked only if one may be."""
+"""What the user has told Prefect. Importing it takes seconds, so it is asked only if a file may name a server."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 
-def _may_name_a_server() -> bool:
-    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
-    profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml")).expanduser()
-    signs = {
-        profiles: b"prefect_api_url",
-        Path(".env"): b"prefect_api_url",
-        Path("prefect.toml"): b"url",
-        Path("pyproject.toml"): b"[tool.prefect",
-    }
-    return any(
-        os.access(path, os.R_OK) and path.is_file() and sign in path.read_bytes().lower()
-        for path, sign in signs.items()
-    )
+def prefect_home() -> Path:
+    return Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+
+
+def settings_mention(word: str) -> bool:
+    """Whether any of the files that Prefect reads its settings from holds a word."""
+    profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", prefect_home() / "profiles.toml")).expanduser()
+    for path in (profiles, Path("prefect.toml"), Path(".env"), Path("pyproject.toml")):
+        with suppress(OSError):
+            text = path.read_text("utf-8", errors="replace").lower()
+            is_prefects = path.name not in (".env", "pyproject.toml") or "prefect_" in text or "tool.prefect" in text
+            if is_prefects and word in text:
+                return True
+    return False
 
 
 def prefect_api_url() -> str | None:
     """From the environment, the active profile or Prefect's other settings files. An empty variable turns it off."""
     if "PREFECT_API_URL" in os.environ:
         return os.environ["PREFECT_API_URL"] or None
-    if not _may_name_a_server():
+    if not settings_mention("url"):
         return None
     from prefect.settings import get_current_settings
 

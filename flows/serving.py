@@ -5,19 +5,24 @@ import shlex
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
+from hyperqa.flows.server_address import prefect_api_url, prefect_home, settings_mention
 from hyperqa.warehouse import UserError, Warehouse
+from hyperqa.warehouse.store import digest_of
 
 HOST = "127.0.0.1"
-START_SECONDS, STOP_SECONDS = 120, 8
+START_SECONDS = 120
+STOP_SECONDS = 8
+POLL_SECONDS = 0.2
 
 
 @contextmanager
@@ -56,7 +61,7 @@ def _wait_until_healthy(url: str, server: subprocess.Popen[bytes]) -> None:
         with suppress(httpx.HTTPError):
             httpx.get(f"{url}/health", trust_env=False).raise_for_status()
             return
-        time.sleep(0.2)
+        time.sleep(POLL_SECONDS)
     raise UserError("The Prefect server did not start. `prefect server start` shows why.")
 
 
@@ -69,6 +74,39 @@ def _check_cron(cron: str) -> None:
         raise UserError(f"--cron {cron!r} is not a cron expression: {error}.") from error
 
 
+def _has_served(database: Path, store: Warehouse) -> bool:
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as connection,
+    ):
+        query = "SELECT 1 FROM deployment WHERE name = 'nightly' AND json_extract(parameters, '$.warehouse') = ?"
+        return bool(connection.execute(query, [str(store.root)]).fetchall())
+    return False
+
+
+def _own_database(store: Warehouse, stem: Path) -> dict[str, str]:
+    """Servers on one database share their deployments whatever their ports, so each warehouse gets its own."""
+    is_chosen = any(name.endswith("DATABASE_CONNECTION_URL") for name in os.environ)
+    if is_chosen or settings_mention("connection_url"):
+        return {}
+    if _has_served(prefect_home() / "prefect.db", store):  # that one holds this warehouse's history and automations
+        return {}
+    return {"PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{stem.absolute()}.db"}
+
+
+@contextmanager
+def _served_once(store: Warehouse, stem: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(f"{stem}.lock").acquire(timeout=0)
+    except Timeout as error:
+        raise UserError(f"Another `hyperqa serve` is serving {store.root} already.") from error
+    with held:
+        yield
+
+
 def serve(store: Warehouse, port: int, cron: str) -> None:
     """Serve until interrupted."""
     _check_cron(cron)
@@ -78,14 +116,19 @@ def serve(store: Warehouse, port: int, cron: str) -> None:
             signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         children = []
-        if not environment.get("PREFECT_API_URL"):
+        stem = prefect_home() / "hyperqa" / digest_of(str(store.root))
+        stack.enter_context(_served_once(store, stem))
+        if url := prefect_api_url():
+            environment["PREFECT_API_URL"] = url
+        else:
+            environment |= _own_database(store, stem)
             port = _free_port(port)
             environment["PREFECT_API_URL"] = f"http://{HOST}:{port}/api"
             children.append(stack.enter_context(_child(environment, "server", str(port))))
             _wait_until_healthy(environment["PREFECT_API_URL"], children[0])
         children.append(stack.enter_context(_child(environment, "runner", str(store.root), cron)))
         while all(child.poll() is None for child in children):
-            time.sleep(0.2)
+            time.sleep(POLL_SECONDS)
         raise UserError("Serving stopped, because the Prefect server or the runner ended. Its messages are above.")
 
 
@@ -98,18 +141,23 @@ def _end_with_parent() -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _announce(warehouse: str, cron: str) -> None:
-    url, beside = os.environ["PREFECT_API_URL"], Path(sys.executable).with_name("prefect")
+def _announce(warehouse: str, cron: str, suffix: str) -> None:
+    url = os.environ["PREFECT_API_URL"]
+    beside = Path(sys.executable).with_name("prefect")
     prefect = "prefect" if shutil.which("prefect") or not beside.exists() else shlex.quote(str(beside))
-    print(
-        f"Serving {warehouse}\nPrefect's UI: {url.removesuffix('/api')}\nIn another terminal:\n\n"
-        f"  export PREFECT_API_URL={shlex.quote(url)}\n"
-        f"  {prefect} deployment run build-kvqa-hypergraphs/default --watch   # add -p source=FOLDER for your data\n"
-        f"  {prefect} deployment run train-model/default --watch\n"
-        f"  {prefect} deployment run re-evaluate/nightly --watch   # also runs at {cron!r}, UTC\n\nCtrl-C "
-        "stops serving.",
-        flush=True,
-    )
+    run = f"  {prefect} deployment run"
+    lines = [
+        f"Serving {warehouse}",
+        f"Prefect's UI: {url.removesuffix('/api')}",
+        *([f"This server serves another warehouse too, so these deployments end in {suffix}."] if suffix else []),
+        "In another terminal:\n",
+        f"  export PREFECT_API_URL={shlex.quote(url)}",
+        f"{run} build-kvqa-hypergraphs/default{suffix} --watch   # add -p source=FOLDER for your data",
+        f"{run} train-model/default{suffix} --watch",
+        f"{run} re-evaluate/nightly{suffix} --watch   # also runs at {cron!r}, UTC\n",
+        "Ctrl-C stops serving.",
+    ]
+    print("\n".join(lines), flush=True)
 
 
 def _run_child(role: str, *arguments: str) -> None:
@@ -124,7 +172,7 @@ def _run_child(role: str, *arguments: str) -> None:
 
     warehouse, cron = arguments
     try:
-        serve_deployments(warehouse, cron, lambda: _announce(warehouse, cron))
+        serve_deployments(warehouse, cron, lambda suffix: _announce(warehouse, cron, suffix))
     except UserError as error:
         sys.exit(str(error))
 

@@ -75,8 +75,10 @@ def hyperqa(*arguments, **options):
 
 @contextmanager
 def mock_server(respond):
-    """A server of our own on loopback. `respond` gets each GET's handler."""
-    handler = type("Handler", (BaseHTTPRequestHandler,), {"do_GET": respond, "log_message": lambda *_: None})
+    """A server of our own on loopback. `respond` gets each request's handler."""
+    handler = type(
+        "Handler", (BaseHTTPRequestHandler,), {"do_GET": respond, "do_POST": respond, "log_message": lambda *_: None}
+    )
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
         try:

@@ -24,11 +24,14 @@ def build_options(store: Warehouse, source: PathLike | None, **chosen: Any) -> B
     return replace(BuildOptions(**last), **given(chosen))
 
 
-def build_in_steps(store: Warehouse, options: BuildOptions, mapper: Any = map) -> Summary:
+def build_in_steps(store: Warehouse, options: BuildOptions, mapper: Any = map, *, unattended: bool = False) -> Summary:
     from hyperqa.tasks.building.runner import run_build
     from hyperqa.tasks.building.stage import execute
 
-    return run_build(store, options, lambda stage, *inputs: step(stage.name, execute, stage, *inputs), mapper)
+    def as_step(stage: Any, *inputs: Any) -> Any:
+        return step(stage.name, execute, stage, *inputs)
+
+    return run_build(store, options, as_step, mapper, unattended=unattended)
 
 
 @command(building.build, Flow("build-kvqa-hypergraphs", "build", impersonal.build))

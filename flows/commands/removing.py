@@ -19,3 +19,19 @@ def gc(
 ) -> Summary:
     """Remove files that no commit needs."""
     return asdict(collect_garbage(Warehouse(warehouse), now=now))
+
+
+@command(upkeep.runs)
+def runs(
+    *,
+    remove: Annotated[
+        str | list[str] | None, Option("remove this run, with its scores and answers; the id's end is enough", "ID")
+    ] = None,
+    warehouse: WarehouseFolder = None,
+) -> Summary:
+    """List the trained runs, or remove some."""
+    from hyperqa.tasks.experiments.listing import list_runs, remove_runs
+
+    store = Warehouse(warehouse)
+    removed = remove_runs(store, [remove] if isinstance(remove, str) else remove) if remove else []
+    return {"runs": list_runs(store), "removed": removed}

@@ -19,15 +19,16 @@ def _drops(result: Summary) -> str | None:
 def re_evaluate(
     *,
     tolerance: Annotated[float, Option("exit 1 past this drop in accuracy", "SHARE", between=(0, 1))] = 0.01,
+    accept: Annotated[bool, Option("take the source and the scores as they are now as the good ones")] = False,
     warehouse: WarehouseFolder = None,
 ) -> Summary:
-    """Rebuild if the source changed and score every run. `dropped` lists those that fell by more than `tolerance`."""
+    """Rebuild if the source changed and score every run. `dropped` lists those below their last good score."""
     from hyperqa.tasks.experiments.reevaluation import rescore
 
     store = Warehouse(warehouse)
     runs = store.manifest().runs
-    built = build_in_steps(store, build_options(store, None))
-    outcomes = [step(f"score {run_id}", rescore, store, run_id, tolerance) for run_id in runs]
+    built = build_in_steps(store, build_options(store, None), unattended=not accept)
+    outcomes = [step(f"score {run_id}", rescore, store, run_id, tolerance, accept) for run_id in runs]
     dropped = [outcome["run_id"] for outcome in outcomes if outcome["status"] == "dropped"]
     return {"data_version": built["data_version"], "tolerance": tolerance, "runs": outcomes, "dropped": dropped}
 

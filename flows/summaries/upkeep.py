@@ -15,6 +15,16 @@ def re_evaluation(scored: Summary) -> str:
             lines += [
                 f"    {fact['change']}: {fact['head']} > {fact['relation']} > {fact['tail']}" for fact in flip["facts"]
             ]
+    if scored["dropped"]:
+        lines.append("This fails until the data is mended, or you run `hyperqa re-evaluate --accept`.")
+    return "\n".join(lines)
+
+
+def runs(result: Summary) -> str:
+    rows = [run | {"score": None if run["score"] is None else f"{run['score']:.1%}"} for run in result["runs"]]
+    lines = [table(rows) if rows else "There are no runs."]
+    if result["removed"]:
+        lines.append(f"Removed {', '.join(result['removed'])}. `hyperqa gc` frees the files.")
     return "\n".join(lines)
 
 

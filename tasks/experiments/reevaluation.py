@@ -5,18 +5,22 @@ from typing import Any
 
 import polars as pl
 
+from hyperqa.tasks.experiments.listing import PIN, headline_scores
 from hyperqa.tasks.experiments.runs import PINNED, evaluate_run
 from hyperqa.tasks.experiments.splits import NothingToScore
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.warehouse import Warehouse
+from hyperqa.warehouse.manifest import Manifest
 
-HEADLINES = ("accuracy", "predcls_recall@50")  # a run has one of them
 MOST_FLIPS = 200
+MOST_FACTS_PER_FLIP = 20
+ROUNDING = 1e-12
+Score = dict[str, Any]  # a row of `metrics`
 col = pl.col
 
 
 def _named_facts(store: Warehouse, data_version: str) -> pl.DataFrame:
-    files = store.manifest().kept.get(f"facts of {data_version}")
+    files = store.manifest().kept.get(PIN + data_version)
     if not files:
         return pl.DataFrame(schema=dict.fromkeys(("head", "relation", "tail"), pl.String))
     pinned = Knowledge(store, {table: [file] for table, file in zip(PINNED, files, strict=True)})
@@ -27,7 +31,7 @@ def _named_facts(store: Warehouse, data_version: str) -> pl.DataFrame:
     )
 
 
-def _flips(store: Warehouse, before: dict[str, Any], after: dict[str, Any]) -> list[dict[str, Any]]:
+def _flips(store: Warehouse, before: Score, after: Score) -> list[dict[str, Any]]:
     """Questions that were right and are wrong, each with the changed facts that touch its old or new evidence."""
     predictions = store.read(store.manifest().tables["predictions"])
     was, now = (predictions.filter(evaluation_id=scored["evaluation_id"]) for scored in (before, after))
@@ -56,38 +60,68 @@ def _flips(store: Warehouse, before: dict[str, Any], after: dict[str, Any]) -> l
                 "text": row["text"],
                 "was": row["answer"],
                 "now": row["answer_now"],
-                "facts": under.head(20).to_dicts(),
+                "facts": under.head(MOST_FACTS_PER_FLIP).to_dicts(),
             }
         )
     return flips
 
 
-def rescore(store: Warehouse, run_id: str, tolerance: float) -> dict[str, Any]:
-    """Score one run, unless it has been scored on this data. Its `status` is skipped, unscorable, held or dropped."""
+def _scores(store: Warehouse, run_id: str) -> list[Score]:
+    return headline_scores(store, store.manifest()).filter(run_id=run_id).to_dicts()
+
+
+def _last_good(manifest: Manifest, scores: list[Score]) -> Score:
+    """The score that a run is held to: its first, until a better one is seen or a lower one is accepted."""
+    accepted = manifest.accepted.get(scores[0]["run_id"])
+    return next((score for score in scores if score["evaluation_id"] == accepted), scores[0])
+
+
+def _hold_to(store: Warehouse, score: Score) -> None:
+    with store.writing():
+        manifest = store.manifest()
+        manifest.accepted[score["run_id"]] = score["evaluation_id"]
+        store.commit(manifest)
+
+
+def rescore(store: Warehouse, run_id: str, tolerance: float, accept: bool = False) -> dict[str, Any]:
+    """Compare a run's score on this data with its last good one. Each run is scored once per data version.
+
+    `status` is dropped, accepted, unscorable, or else held, which reads skipped if nothing had to be scored.
+    """
     manifest = store.manifest()
-    scores = store.read(manifest.tables["metrics"]).filter(
-        col("category").is_null(), col("metric").is_in(HEADLINES), run_id=run_id
-    )
-    if manifest.build["data_version"] in scores["data_version"]:
+    settings = json.loads(store.read(manifest.tables["runs"]).filter(run_id=run_id)["settings"][0])
+    if settings["data"] != manifest.build["label"]:
+        reason = f"It is a run of another data set, {settings['data']}."
+        return {"run_id": run_id, "status": "unscorable", "reason": reason}
+    version = manifest.build["data_version"]
+    scores = _scores(store, run_id)
+    was_scored = any(score["data_version"] == version for score in scores)
+    if not was_scored:
+        try:
+            version = evaluate_run(store, run_id)["data_version"]
+        except NothingToScore as error:
+            return {"run_id": run_id, "status": "unscorable", "reason": str(error)}
+        scores = _scores(store, run_id)
+    on_this_data = [score for score in scores if score["data_version"] == version]
+    if not on_this_data:
+        return {"run_id": run_id, "status": "unscorable", "reason": "It has no accuracy on this data."}
+
+    current = on_this_data[-1]
+    good = _last_good(manifest, scores)
+    fall = good["value"] - current["value"]
+    # A fall within the tolerance leaves the mark where it is, so that small falls cannot add up unseen.
+    if fall < 0 or (accept and fall > 0):
+        _hold_to(store, current)
+    if fall > tolerance + ROUNDING:
+        status = "accepted" if accept else "dropped"
+    elif was_scored:
         return {"run_id": run_id, "status": "skipped"}
-    trained_on = json.loads(store.read(manifest.tables["runs"]).filter(run_id=run_id)["settings"][0])["data"]
-    if trained_on != manifest.build["label"]:
-        return {"run_id": run_id, "status": "unscorable", "reason": f"It is a run of another data set, {trained_on}."}
-    try:
-        after = evaluate_run(store, run_id)
-    except NothingToScore as reason:
-        return {"run_id": run_id, "status": "unscorable", "reason": str(reason)}
-    outcome = {
+    else:
+        status = "held"
+    return {
         "run_id": run_id,
-        "status": "held",
-        "accuracy": next(after["metrics"][name] for name in HEADLINES if name in after["metrics"]),
-    }
-    if scores.is_empty():
-        return outcome
-    before = scores.row(-1, named=True)
-    dropped = before["value"] - outcome["accuracy"] > tolerance + 1e-12
-    return outcome | {
-        "status": "dropped" if dropped else "held",
-        "previous": before["value"],
-        "flipped": _flips(store, before, after),
+        "status": status,
+        "accuracy": current["value"],
+        "previous": good["value"],
+        "flipped": _flips(store, good, current),
     }

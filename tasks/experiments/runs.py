@@ -9,12 +9,13 @@ import polars as pl
 
 from hyperqa.tasks.answerers.checkpoint import Checkpoint, load_checkpoint
 from hyperqa.tasks.experiments.fitting import OnStep, learn, score
+from hyperqa.tasks.experiments.listing import PIN
 from hyperqa.tasks.experiments.scoring import Evaluation, new_id, now
 from hyperqa.tasks.experiments.splits import NothingToScore
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.options import TrainOptions
 from hyperqa.warehouse import Warehouse
-from hyperqa.warehouse.store import Manifest
+from hyperqa.warehouse.manifest import Manifest
 
 PINNED = ("entities", "relations", "facts")
 log = logging.getLogger("hyperqa")
@@ -58,7 +59,7 @@ def _record(
         append_tables(store, manifest, **stamped)
         pinned = [file for table in PINNED for file in scored_on.tables[table]]
         if all((store.root / file).exists() for file in pinned):
-            manifest.kept[f"facts of {data_version}"] = pinned
+            manifest.kept[PIN + data_version] = pinned
         store.commit(manifest)
     described = {name: checkpoint.settings[name] for name in ("model", "split", "fold", "wording")}
     return {

@@ -12,7 +12,7 @@ import httpx
 import psutil
 import pytest
 
-from helpers import BIN, hyperqa, rows, shared, stand_in
+from helpers import BIN, hyperqa, mock_server, rows, shared, stand_in
 from hyperqa.flows import api
 
 
@@ -25,10 +25,11 @@ def eventually(look, seconds=120):
 
 
 @contextmanager
-def serving(folder, *arguments, stop=signal.SIGTERM):
+def serving(folder, *arguments, stop=signal.SIGTERM, **environment):
     log = folder / "serve.log"
     command = [BIN / "hyperqa", "serve", "--port", "0", *map(str, arguments)]
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output, cwd=folder) as process:
+    options = {"cwd": folder, "env": os.environ | environment}
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output, **options) as process:
         try:
             eventually(lambda: "Ctrl-C" in log.read_text() or process.poll() is not None)
             assert process.poll() is None, log.read_text()
@@ -56,6 +57,13 @@ def deploy(url, name, **parameters):
 
 def listed(url, kind):
     return httpx.post(f"{url}/{kind}/filter", json={}, trust_env=False).json()
+
+
+def served(url):
+    """The warehouse of each deployment that is not paused."""
+    return {
+        (each["name"], each["parameters"]["warehouse"]) for each in listed(url, "deployments") if not each["paused"]
+    }
 
 
 def test_with_no_parameters_the_sample_is_built_and_trained_on(server):
@@ -97,29 +105,45 @@ def test_the_command_line_runs_as_a_flow_and_keeps_its_manners(server, tmp_path,
     assert (failed.returncode, failed.stderr) == (2, f"hyperqa: {tmp_path / 'facts.csv'} is empty.\n")
 
 
-def test_the_cron_fires_and_a_broken_fact_fails_the_re_evaluation(trained, sample, tmp_path, monkeypatch):
-    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
+def test_a_second_warehouse_on_one_server_gets_names_of_its_own(server, tmp_path, warehouse):
+    url, first = server
+    before = served(url)
+    with serving(tmp_path, "--warehouse", warehouse, PREFECT_API_URL=url):
+        assert {folder for _, folder in served(url) - before} == {str(warehouse)}
+        assert served(url) > before
+    assert served(url) >= before == {("default", str(first)), ("nightly", str(first))}
+    again = hyperqa("serve", "--port", 0, "--warehouse", first, timeout=30)
+    assert again.returncode == 2 and "already" in again.stderr
+
+
+def test_a_server_in_a_profile_is_used_and_may_want_credentials(tmp_path, warehouse):
+    def refuse(request):
+        request.send_error(401)
+
+    with mock_server(refuse) as url:
+        (tmp_path / "profiles.toml").write_text(f'active = "work"\n[profiles.work]\nPREFECT_API_URL = "{url}/api"')
+        done = hyperqa("build", "--warehouse", warehouse, env=os.environ | {"PREFECT_HOME": str(tmp_path)})
+    assert done.returncode == 2 and "wants credentials" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_cron_fires_and_a_drop_fails_without_naming_anyone(server, trained, sample, tmp_path, monkeypatch):
     monkeypatch.setenv("PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS", "1")
     api.build(sample, warehouse=trained)
-    query = (
-        "SELECT text, evidence[1][-3:] FROM predictions WHERE correct AND evidence[1][-2] = 'born in' ORDER "
-        "BY 1 LIMIT 1"
-    )
-    ((question, (person, _, town)),) = rows(query, trained)
+    facts = sample / "facts.csv"
+    facts.write_text(facts.read_text("utf-8").replace(",born in,", ",born in,New "), "utf-8")
+    before = served(server[0])
 
-    def ended(state):
-        return [run for run in listed(url, "flow_runs") if run["auto_scheduled"] and run["state_type"] == state]
+    def scheduled_failures():
+        return [run for run in listed(url, "flow_runs") if run["auto_scheduled"] and run["state_type"] == "FAILED"]
 
     # SIGKILL gives the command no chance to tidy up, and still nothing may be left.
     with serving(tmp_path, "--warehouse", trained, "--cron", "* * * * *", stop=signal.SIGKILL) as url:
-        eventually(lambda: ended("COMPLETED"))
-        assert rows("SELECT count(DISTINCT evaluation_id) FROM metrics", trained) == [(1,)]
-        facts = sample / "facts.csv"
-        facts.write_text(facts.read_text("utf-8").replace(",born in,", ",born in,New "), "utf-8")
-        deploy(url, "re-evaluate/nightly")  # sooner than the next minute
-        failed = eventually(lambda: [run for run in listed(url, "flow_runs") if run["state_type"] == "FAILED"])
-        (artifact,) = (item["data"] for item in listed(url, "artifacts") if item["flow_run_id"] == failed[0]["id"])
-    assert (
-        question in artifact and f"removed: {person} > born in > {town}" in artifact and f"now New {town}" in artifact
-    )
-    assert [run["status"] for run in api.re_evaluate(warehouse=trained)["runs"]] == ["skipped"]
+        assert served(url) == {("default", str(trained)), ("nightly", str(trained))}
+        assert served(server[0]) == before
+        done = hyperqa("re-evaluate", "--json", "--warehouse", trained, env=os.environ | {"PREFECT_API_URL": url})
+        assert done.returncode == 1 and "Traceback" not in done.stderr
+        assert json.loads(done.stdout)["runs"][0]["flipped"]
+        assert "Accuracy dropped" in eventually(scheduled_failures)[0]["state"]["message"]
+        kept = json.dumps([listed(url, kind) for kind in ("artifacts", "logs", "flow_runs", "task_runs")])
+    names = [name for (name,) in rows("SELECT DISTINCT head_name FROM facts WHERE relation = 'born in'", trained)]
+    assert "dropped" in kept and not [name for name in names if name in kept]

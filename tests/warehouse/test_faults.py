@@ -1,16 +1,21 @@
 """Kills and full disks. HYPERQA_KILLS=100 runs the long version."""
 
 import errno
+import fcntl
 import multiprocessing
 import os
 import random
+import resource
 import shutil
+import stat
 import time
 from itertools import count
+from pathlib import Path
 
+import duckdb
 import pytest
 
-from helpers import read_csv, rows, write_csv
+from helpers import hyperqa, read_csv, rows, write_csv
 from hyperqa.flows import api
 from hyperqa.warehouse import Warehouse, disk
 
@@ -107,3 +112,36 @@ def test_a_disk_that_fills_at_any_write_leaves_the_last_commit_whole(trained, ed
         assert_whole(warehouse, trained)
         assert not list((warehouse / "scratch").iterdir())
     assert allowed > 8
+
+
+@pytest.mark.parametrize("largest_file", [1000, 50_000])  # too small for a table, or only for DuckDB's catalog
+def test_a_write_that_the_system_refuses_gives_no_traceback(sample, warehouse, largest_file):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+
+    done = hyperqa("build", sample, "--warehouse", warehouse, preexec_fn=limit)
+    assert "Traceback" not in done.stderr and "too large" in done.stderr
+    assert api.build(sample, warehouse=warehouse)["facts"] == rows(FACTS, warehouse)[0][0] > 0
+
+
+def test_commits_keep_to_the_rules_of_windows(edited, trained, monkeypatch):
+    """Windows flushes only files open for writing, opens no folder, and replaces no read-only or open file."""
+    fsync, replace, busy = os.fsync, os.replace, ["manifest.json"]
+
+    def strict_fsync(descriptor):
+        assert fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+        fsync(descriptor)
+
+    def strict_replace(source, target):
+        target = Path(target)
+        if target.name in busy:
+            raise PermissionError(busy.pop())
+        assert not target.exists() or target.stat().st_mode & stat.S_IWUSR
+        replace(source, target)
+
+    monkeypatch.setattr(disk, "WINDOWS", True)
+    monkeypatch.setattr(os, "fsync", strict_fsync)
+    monkeypatch.setattr(os, "replace", strict_replace)
+    built = api.build(edited, warehouse=trained)
+    with duckdb.connect(trained / "warehouse.duckdb", read_only=True) as stock:
+        assert stock.execute(FACTS).fetchall() == [(built["facts"],)] and not busy
