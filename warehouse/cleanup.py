@@ -13,7 +13,7 @@ READ_LATE = ("tables/", "indexes/")  # a reader opens these long after it has re
 
 # Only names that this product gives are ever removed.
 _OURS = re.compile(
-    r"[a-z_]+/[a-z_]+-[0-9a-f]{24}\.[a-z]+"
+    r"[a-z_]+/[a-z_]+(-[0-9a-f]{24})+\.[a-z]+"
     r"|scratch/[0-9a-f]{24}\.tmp"
     r"|runs/\d{8}-\d{6}-[0-9a-f]{4}/(checkpoint\.json|weights\.safetensors)"
 )

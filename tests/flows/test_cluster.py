@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 
 from helpers import rows, shared, stand_in
 from hyperqa.flows import api
-from hyperqa.tasks.building import pipeline as stages
+from hyperqa.tasks.building import walking
 from hyperqa.tasks.vision import images
 from hyperqa.warehouse import Warehouse
 
@@ -28,7 +28,7 @@ def client():
 def test_the_tables_are_the_same_even_when_a_worker_is_killed(client, tmp_path, monkeypatch):
     source = stand_in("make_kvqa", tmp_path / "kvqa", "--pixels", "--images", 10)
     monkeypatch.setattr(images, "IMAGES_PER_SHARD", 20)
-    monkeypatch.setattr(stages, "WALKS_PER_FILE", 100)
+    monkeypatch.setattr(walking, "WALKS_PER_FILE", 100)
     options = {"link": "faces", "face_model": shared("data/faces/pack")}
     api.build(source, warehouse=tmp_path / "alone", **options)
     workers = client.run(os.getpid)
