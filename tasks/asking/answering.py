@@ -105,11 +105,7 @@ class Answerer:
                 write_card(knowledge, self.manifest, best_answers(asked, answers), path)
         if links.is_empty() and answers.is_empty():
             return result | {"entities": [], "answers": [], "suggestions": self.knowledge.names.nearest(text)}
-        linked = (
-            self.knowledge["entities"][links["entity"]]
-            .select("entity", "name")
-            .hstack(links.select("source", "position"))
-        )
+        linked = self.knowledge.entity_rows(links["entity"])["entity", "name"].hstack(links["source", "position"])
         found = answers.filter(col("answer").is_not_null()).with_columns(col("evidence").fill_null([]))
         return result | {
             "entities": linked["name"].unique(maintain_order=True).to_list(),

@@ -1,6 +1,7 @@
 """A comparison that lacks a side has no answer."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from hyperqa.tasks.answerers.pointer.offer import Chunk, Offer
@@ -28,7 +29,7 @@ def _reason(offer: Offer, group: int, members: Columns) -> str | None:
     several_left = len(np.unique(side[complete])) > 1
     for seed, path in zip(links["seed"][lacking].tolist(), members["lacks"][lacking].tolist(), strict=True):
         if in_photo or not several_left or _of_one_kind(offer, seed, links["seed"][complete]):
-            name = offer.knowledge["entities"]["name"][seed]
+            name = offer.knowledge.name_of(pl.Series([seed])).item()
             relation = " > ".join(offer.knowledge.graph.labels(path))
             return f"The comparison lacks a side: the data gives no '{relation}' for {name}."
     if len(side) < offer.groups["size"][group]:
