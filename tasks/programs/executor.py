@@ -8,28 +8,14 @@ from numpy.typing import NDArray
 
 from hyperqa.tasks.programs import nodes
 from hyperqa.tasks.programs.nodes import Comparison, Leg, Measure, Node, Step, Things, opposite
-from hyperqa.tasks.programs.world import NOTHING, Codes, Floats, World
+from hyperqa.tasks.programs.sets import NOTHING, Codes, Floats, as_set, contains, distinct
+from hyperqa.tasks.programs.world import World
 
 Result = Codes | float | bool | None
 DECIMALS = 9  # sums are rounded, so that the order of adding breaks no tie
 MAX_REMEMBERED = 50_000
-
-
-def contains(members: Codes, wanted: Codes) -> NDArray[np.bool_]:
-    """Whether each wanted node is in a sorted set. Its cost follows `wanted`, however large the set."""
-    if not len(members):
-        return np.zeros(len(wanted), bool)
-    return members[members.searchsorted(wanted).clip(max=len(members) - 1)] == wanted
-
-
-def distinct(codes: Codes) -> Codes:
-    """As `np.unique`, in a fifth of the time on small sets."""
-    if len(codes) < 2:
-        return codes
-    ordered = np.sort(codes)
-    keep = np.ones(len(ordered), bool)
-    keep[1:] = ordered[1:] != ordered[:-1]
-    return ordered[keep]
+MAX_REMEMBERED_CODES = 50_000_000
+_UNKNOWN = object()
 
 
 def compare(values: Floats, comparison: Comparison, lows: Floats, highs: Floats) -> NDArray[np.bool_]:
@@ -63,19 +49,25 @@ class Executor:
     def __init__(self, world: World) -> None:
         self.world = world
         self._results: dict[Node, Any] = {}
+        self._held = 0
 
     def run(self, node: Node) -> Any:
         """A sorted set for `Things`, a float or None for a `Number`, and a bool for a `Truth`."""
-        if node not in self._results:
-            if len(self._results) > MAX_REMEMBERED:
-                self._results.clear()
+        result: Any = self._results.get(node, _UNKNOWN)
+        if result is _UNKNOWN:
             result = _OPERATORS[type(node)](self, node)
+            self._held += len(result) if isinstance(node, Things) else 0
+            if len(self._results) > MAX_REMEMBERED or self._held > MAX_REMEMBERED_CODES:
+                self.forget()
             self._results[node] = result
-            return result
-        return self._results[node]
+        return result
+
+    def forget(self) -> None:
+        self._results.clear()
+        self._held = 0
 
     def named(self, node: nodes.Named | nodes.Pictured) -> Codes:
-        return np.array(sorted(set(node.codes)), np.int32)
+        return as_set(node.codes)
 
     def members(self, node: nodes.Members) -> Codes:
         return self.world.members(node.of_class)
@@ -84,13 +76,13 @@ class Executor:
         return self.world.reached(node.step)
 
     def follow(self, node: nodes.Follow) -> Codes:
-        return distinct(self.world.follow(self.run(node.source), node.step)[1])
+        return self.world.ends(self.run(node.source), node.step)
 
     def onward(self, node: nodes.Onward) -> Codes:
         found = NOTHING
         frontier = self.run(node.source)
         while len(frontier):
-            ends = distinct(self.world.follow(frontier, node.step)[1])
+            ends = self.world.ends(frontier, node.step)
             frontier = ends[~contains(found, ends)]
             found = distinct(np.concatenate([found, frontier]))
         return found
@@ -108,8 +100,12 @@ class Executor:
 
     def compared(self, node: nodes.Compared) -> Codes:
         tails, values = self.world.values(node.step)
-        passing = tails[compare(values, node.comparison, *self.spans(node.bound))]
-        return distinct(self.world.follow(passing, opposite(node.step))[1])
+        return self.world.ends(tails[self.passes(values, node)], opposite(node.step))
+
+    def passes(self, values: Floats, node: nodes.Compared) -> NDArray[np.bool_]:
+        if isinstance(node.bound, nodes.Total):
+            values = values.round(DECIMALS)  # as the total is, so that a value equals the mean of itself
+        return compare(values, node.comparison, *self.spans(node.bound))
 
     def having(self, node: nodes.Having) -> Codes:
         owners, values = self.measured(node.source, node.measure)
@@ -136,7 +132,7 @@ class Executor:
         values = self.values(node.values)
         if not len(values):
             return None
-        return round(float(values.sum() if node.how == "sum" else values.mean()), DECIMALS)
+        return float(np.round(values.sum() / (1 if node.how == "sum" else len(values)), DECIMALS))
 
     def spread(self, node: nodes.Spread) -> float | None:
         parts = [self.values(part) for part in node.values]
@@ -193,6 +189,9 @@ class Executor:
         """Pairs of a member and a number. A member that has none is left out, and by `value` one may have several."""
         members = self.run(source)
         if measure.how == "count":
+            first, *others = measure.legs
+            if not others and first.within is None:
+                return members, self.world.counts(members, first.step).astype(float)
             return members, np.bincount(self.along(members, measure.legs)[0], minlength=len(members)).astype(float)
         rows, values = self._valued(members, measure.legs)
         if measure.how == "value":

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Literal
 
 Code = int  # a node of the graph: an entity or a value
@@ -30,13 +30,30 @@ def forward_step(relation: int) -> Step:
     return 2 * relation + 1
 
 
-@dataclass(frozen=True)
 class Node:
+    """Programs are keys of caches and share their parts, so each node keeps its hash."""
+
+    __slots__ = ("__dict__", "_hash")
+    _hash: int
+
+    def __init_subclass__(cls) -> None:
+        cls.__hash__ = Node.__hash__  # type: ignore[method-assign]  # or `dataclass` writes its own
+
+    def __hash__(self) -> int:
+        try:
+            return self._hash
+        except AttributeError:
+            object.__setattr__(self, "_hash", hash((type(self), *self.__dict__.values())))
+            return self._hash
+
+    def __reduce__(self) -> tuple[type[Node], tuple[object, ...]]:
+        """A hash holds for one process only, and is left behind."""
+        return type(self), tuple(self.__dict__.values())
+
     def walk(self) -> Iterator[Node]:
         """This node and all below it, outermost first."""
         yield self
-        for field in fields(self):
-            value = getattr(self, field.name)
+        for value in self.__dict__.values():
             for child in value if isinstance(value, tuple) else (value,):
                 if isinstance(child, Node):
                     yield from child.walk()

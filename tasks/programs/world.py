@@ -1,91 +1,188 @@
-"""All that a program can read: edges, values, classes and names."""
+"""All that a program can read: edges, values, classes and names, of the knowledge base and of its photos."""
 
 from functools import cached_property
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from hyperqa.tasks.graph.arrays import spread
+from hyperqa.tasks.graph.edges import INVERSE_MARK
 from hyperqa.tasks.graph.knowledge import Knowledge
-from hyperqa.tasks.programs.nodes import Code, Step, forward_step, relation_of
+from hyperqa.tasks.programs.nodes import Code, Step, forward_step, is_forward, relation_of
+from hyperqa.tasks.programs.photos import OBJECT, Photos, has_photos
+from hyperqa.tasks.programs.sets import NOTHING, Codes, Floats, contains
+from hyperqa.tasks.programs.steps import Stepper
 
-Codes = NDArray[np.integer]
-Floats = NDArray[np.float64]
-NOTHING: Codes = np.zeros(0, np.int32)
+__all__ = ["NOTHING", "Codes", "Floats", "World"]
+
 _TRUE = ("true", "yes", "y", "t", "1")
+
+
+def _members_by_class(classes: pl.DataFrame) -> dict[str, Codes]:
+    groups = classes.group_by("class").agg(pl.col("entity").unique().sort())
+    return {name: groups["entity"][row].to_numpy() for row, name in enumerate(groups["class"])}
+
+
+class _Base:
+    """The indexes that hold whatever the photos are."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self.knowledge = knowledge
+        self.stepper = Stepper(knowledge.graph, knowledge["facts"])
+        self.names = knowledge["entities"]["name"]
+
+    @cached_property
+    def members(self) -> dict[str, Codes]:
+        return _members_by_class(self.knowledge["classes"])
+
+    @cached_property
+    def classes_by_entity(self) -> tuple[Codes, pl.Series]:
+        """Each entity's classes, the declared before the inferred and then the narrowest first."""
+        classes = self.knowledge["classes"].sort("entity", "inferred", pl.len().over("class"), "class")
+        return classes["entity"].to_numpy(), classes["class"]
+
+    @cached_property
+    def values(self) -> dict[int, tuple[Codes, Floats]]:
+        by_relation = self.knowledge["values"].sort("tail").partition_by("relation")
+        return {rows["relation"][0]: (rows["tail"].to_numpy(), rows["value"].to_numpy()) for rows in by_relation}
+
+    @cached_property
+    def mark(self) -> str:
+        """What no entity's id starts with."""
+        mark = "@"
+        while self.knowledge["entities"]["entity"].str.starts_with(mark).any():
+            mark += "@"
+        return mark
 
 
 class World:
     """One commit's knowledge base. Each set that it gives is sorted and has no repeats."""
 
-    def __init__(self, knowledge: Knowledge) -> None:
+    def __init__(self, knowledge: Knowledge, stored: "World | None" = None) -> None:
         self.knowledge = knowledge
         self.graph = knowledge.graph
+        self.stored: World = stored or self  # the world of the warehouse's own photos
+        self._base: _Base = stored._base if stored else _Base(knowledge)
+        earlier = stored.photos if stored else None
+        self.photos: Photos | None = Photos(knowledge, earlier) if earlier or has_photos(knowledge) else None
         relations = knowledge["relations"]
         self.relations: list[str] = relations["relation"].to_list()
         self.value_types: list[str] = relations["value_type"].to_list()
         self.units: list[str | None] = relations["unit"].to_list()
-        self._reached: dict[Step, Codes] = {}
+        self._first_photo_step = forward_step(len(relations))
+        if self.photos:
+            self.relations += self.photos.relations
+            self.value_types += self.photos.value_types
+            self.units += [None] * len(self.photos.relations)
+        self._end_classes: dict[Step, str | None] = {}
 
-    @property
+    def with_knowledge(self, other: Knowledge) -> "World":
+        """The same knowledge base with other photos. Entities, relations and objects keep their numbers."""
+        return World(other, self.stored)
+
+    @cached_property
     def size(self) -> int:
-        return len(self.graph.degree)
+        return len(self.graph.degree) + (len(self.photos.nodes) if self.photos else 0)
 
     def value_type(self, step: Step) -> str:
         return self.value_types[relation_of(step)]
 
+    def label(self, step: Step) -> str:
+        return ("" if is_forward(step) else INVERSE_MARK) + self.relations[relation_of(step)]
+
+    def is_photo_step(self, step: Step) -> bool:
+        return step >= self._first_photo_step
+
+    # Edges
+
+    def _stepper(self, step: Step) -> Stepper:
+        return self.photos.stepper if step >= self._first_photo_step and self.photos else self._base.stepper
+
+    @property
+    def _steppers(self) -> list[Stepper]:
+        return [self._base.stepper, self.photos.stepper] if self.photos else [self._base.stepper]
+
     def follow(self, nodes: Codes, step: Step) -> tuple[Codes, Codes]:
         """Each edge of one step from these nodes: the row of its start in `nodes`, and its end."""
-        rows, edges = spread(*self.graph.span(nodes, np.int64(step)))
-        return rows, self.graph.tails[edges]
+        return self._stepper(step).follow(nodes, step)
+
+    def ends(self, nodes: Codes, step: Step) -> Codes:
+        """The set that one step from these nodes reaches."""
+        return self._stepper(step).ends(nodes, step)
+
+    def counts(self, nodes: Codes, step: Step) -> Codes:
+        """How many edges of one step each node has."""
+        return self._stepper(step).span(nodes, step)[1]
+
+    def reached(self, step: Step) -> Codes:
+        return self._stepper(step).reached(step)
 
     def edges_from(self, nodes: Codes) -> tuple[Codes, Codes]:
         """The step and the end of every edge that leaves these nodes."""
-        edges = self.graph.edges_from(nodes, inverse=True)
-        return edges["step"], edges["next"]
+        parts = [stepper.graph.edges_from(stepper.own(nodes), inverse=True) for stepper in self._steppers]
+        return np.concatenate([part["step"] for part in parts]), np.concatenate([part["next"] for part in parts])
 
     def degree(self, nodes: Codes) -> Codes:
-        return self.graph.degree[nodes]
-
-    def reached(self, step: Step) -> Codes:
-        if step not in self._reached:
-            self._reached[step] = np.unique(self.graph.tails[self.graph.steps == step])
-        return self._reached[step]
+        if not self.photos:
+            return self.graph.degree[nodes]
+        return self._base.stepper.degree(nodes) + self.photos.stepper.degree(nodes)
 
     @cached_property
     def facts(self) -> pl.DataFrame:
-        return self.knowledge["facts"]
+        facts = self.knowledge["facts"]
+        return pl.concat([facts, self.photos.facts], rechunk=False) if self.photos else facts
+
+    # Classes
 
     @cached_property
     def classes(self) -> pl.DataFrame:
         """(entity, class, inferred)."""
-        return self.knowledge["classes"]
+        classes = self.knowledge["classes"]
+        return pl.concat([classes, self.photos.classes], rechunk=False) if self.photos else classes
 
     @cached_property
     def _members(self) -> dict[str, Codes]:
-        groups = self.classes.group_by("class").agg(pl.col("entity").unique().sort())
-        return {name: groups["entity"][row].to_numpy() for row, name in enumerate(groups["class"])}
+        base = self._base.members
+        extra = _members_by_class(self.photos.classes) if self.photos else {}
+        return base | {name: np.concatenate([base.get(name, NOTHING), codes]) for name, codes in extra.items()}
 
     def members(self, of_class: str) -> Codes:
         return self._members.get(of_class, NOTHING)
 
-    @cached_property
-    def _values(self) -> dict[int, tuple[Codes, Floats]]:
-        by_relation = self.knowledge["values"].sort("tail").partition_by("relation")
-        return {rows["relation"][0]: (rows["tail"].to_numpy(), rows["value"].to_numpy()) for rows in by_relation}
+    def class_of(self, node: Code) -> str | None:
+        """The class that says most about a node. A value has none."""
+        if self.photos and node >= self.photos.first_code:
+            kind = self.photos.nodes["kind"][int(node) - self.photos.first_code]
+            return kind if contains(self.members(kind), np.array([node], np.int32))[0] else None
+        entities, classes = self._base.classes_by_entity
+        row = int(entities.searchsorted(np.int32(node)))
+        return classes[row] if row < len(entities) and entities[row] == node else None
+
+    def end_class(self, step: Step) -> str | None:
+        """The narrowest class that holds everything that a step leads to."""
+        if step not in self._end_classes:
+            ends = self.reached(step)
+            wide_enough = [(len(codes), name) for name, codes in self._members.items() if len(codes) >= len(ends) > 0]
+            likely = (name for _, name in sorted(wide_enough) if contains(self.members(name), ends[:1])[0])
+            self._end_classes[step] = next((name for name in likely if contains(self.members(name), ends).all()), None)
+        return self._end_classes[step]
+
+    # Values
 
     def values(self, step: Step) -> tuple[Codes, Floats]:
         """The tails of a relation that are numbers or dates, and those."""
-        return self._values.get(relation_of(step), (NOTHING, np.zeros(0)))
+        if self.photos and relation_of(step) == relation_of(self.photos.taken):
+            return self.photos.dates
+        return self._base.values.get(relation_of(step)) or (NOTHING, np.zeros(0))
 
     def values_of(self, tails: Codes, step: Step) -> Floats:
-        """NaN for a tail that has none, such as "unknown"."""
+        """NaN for a tail that has none, such as "unknown", and for whatever a step backwards leads to."""
         known, values = self.values(step)
-        if not len(known):
+        if not len(known) or not is_forward(step):
             return np.full(len(tails), np.nan)
-        rows = known.searchsorted(tails).clip(max=len(known) - 1)
-        return np.where(known[rows] == tails, values[rows], np.nan)
+        rows = known.searchsorted(tails)
+        found = values.take(rows, mode="clip")
+        found[known.take(rows, mode="clip") != tails] = np.nan
+        return found
 
     def flags(self, step: Step, holds: bool) -> tuple[Code, ...]:
         """The tails of a yes-or-no relation that mean yes, or those that mean no."""
@@ -93,8 +190,36 @@ class World:
         names = zip(tails.tolist(), self.names(tails), strict=True)
         return tuple(code for code, name in names if (name.lower() in _TRUE) == holds)
 
+    # Names
+
+    @cached_property
+    def _names(self) -> pl.Series:
+        names = self._base.names
+        return pl.concat([names, self.photos.nodes["name"]], rechunk=False) if self.photos else names
+
     def names(self, nodes: Codes) -> list[str]:
-        return self.knowledge["entities"]["name"].gather(nodes).to_list()
+        return self._names.gather(nodes).to_list()
 
     def name(self, node: Code) -> str:
-        return self.knowledge["entities"]["name"][int(node)]
+        return self._names.item(int(node))
+
+    def id_prefix(self, kind: str) -> str:
+        """What stands before the key in the id of a photo, an object and so on."""
+        return f"{self._base.mark}{kind} "
+
+    def id_of(self, node: Code) -> str:
+        if self.photos and node >= self.photos.first_code:
+            row = self.photos.nodes.row(int(node) - self.photos.first_code, named=True)
+            return self.id_prefix(row["kind"]) + row["key"]
+        return self.knowledge["entities"]["entity"][int(node)]
+
+    def photo(self, image: str) -> Code | None:
+        return self.photos.images.get(image) if self.photos else None
+
+    def extra_names(self) -> dict[str, list[Code]]:
+        """The names that a question may use beside those of entities: of objects and of photos."""
+        names: dict[str, list[Code]] = {}
+        if self.photos:
+            for name, code in (*self.photos.codes(OBJECT).items(), *self.photos.images.items()):
+                names.setdefault(name, []).append(code)
+        return names

@@ -1,0 +1,34 @@
+"""Sets of nodes as sorted arrays with no repeats. Most are tiny, so the number of NumPy calls is what costs."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Codes = NDArray[np.integer]
+Floats = NDArray[np.float64]
+NOTHING: Codes = np.zeros(0, np.int32)
+_FEW = 24  # up to here, Python's own sets are faster
+
+
+def as_set(codes: list[int] | tuple[int, ...]) -> Codes:
+    return np.array(sorted(set(codes)), np.int32)
+
+
+def contains(members: Codes, wanted: Codes) -> NDArray[np.bool_]:
+    """Whether each wanted node is in a set. Its cost follows `wanted`, however large the set."""
+    if not len(members):
+        return np.zeros(len(wanted), bool)
+    return members.take(members.searchsorted(wanted), mode="clip") == wanted
+
+
+def distinct(codes: Codes) -> Codes:
+    """As `np.unique`, in a fraction of the time."""
+    if len(codes) < 2:
+        return codes
+    if len(codes) <= _FEW:
+        return np.array(sorted(set(codes.tolist())), codes.dtype)
+    ordered = codes.copy()
+    ordered.sort()
+    keep = np.empty(len(ordered), bool)
+    keep[0] = True
+    np.not_equal(ordered[1:], ordered[:-1], out=keep[1:])
+    return ordered[keep]

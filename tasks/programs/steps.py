@@ -1,0 +1,81 @@
+"""Taking one step through a graph, at the least cost for the size of the set."""
+
+from bisect import bisect_left, bisect_right
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from hyperqa.tasks.graph.arrays import spread
+from hyperqa.tasks.graph.edges import Graph
+from hyperqa.tasks.programs.nodes import Code, Step, is_forward, relation_of
+from hyperqa.tasks.programs.sets import NOTHING, Codes, as_set, distinct
+
+_FEW_NODES = 6
+_FEW_EDGES = 32
+_MAX_TABLE_CELLS = 1 << 22  # nodes times steps; a larger graph is searched instead
+
+
+class Stepper:
+    """A node above the graph's own has no edges in it."""
+
+    def __init__(self, graph: Graph, facts: pl.DataFrame) -> None:
+        self.graph, self._facts = graph, facts
+        self._size = len(graph.degree)
+        # Indexing a memoryview gives a plain int, many times faster than an array does.
+        self._first_edge = np.r_[0, graph.degree.cumsum()].data
+        self._steps = graph.steps.data
+        self._tabled = self._size * graph.base <= _MAX_TABLE_CELLS
+        self._spans: dict[Step, tuple[Codes, Codes]] = {}
+        self._reached: dict[Step, Codes] = {}
+
+    def span(self, nodes: Codes, step: Step) -> tuple[Codes, Codes]:
+        if not self._tabled:
+            return self.graph.span(nodes, np.array(step))
+        if step not in self._spans:
+            self._spans[step] = self.graph.span(np.arange(self._size + 1), np.array(step))
+        starts, counts = self._spans[step]
+        return starts.take(nodes, mode="clip"), counts.take(nodes, mode="clip")
+
+    def ends_of(self, node: Code, step: Step) -> Codes:
+        if node >= self._size:
+            return NOTHING
+        last = self._first_edge[node + 1]
+        first = bisect_left(self._steps, step, self._first_edge[node], last)
+        return self.graph.tails[first : bisect_right(self._steps, step, first, last)]
+
+    def follow(self, nodes: Codes, step: Step) -> tuple[Codes, Codes]:
+        if len(nodes) == 1:
+            ends = self.ends_of(nodes.item(), step)
+            return np.zeros(len(ends), np.int64), ends
+        rows, edges = spread(*self.span(nodes, step))
+        return rows, self.graph.tails[edges]
+
+    def ends(self, nodes: Codes, step: Step) -> Codes:
+        if len(nodes) == 1:
+            return self.ends_of(nodes.item(), step)
+        if len(nodes) > _FEW_NODES:
+            return distinct(self.follow(nodes, step)[1])
+        parts = [self.ends_of(node, step) for node in nodes.tolist()]
+        if sum(map(len, parts)) > _FEW_EDGES:
+            return distinct(np.concatenate(parts))
+        return as_set([end for part in parts for end in part.tolist()])
+
+    def own(self, nodes: Codes) -> Codes:
+        return nodes[nodes < self._size]
+
+    def degree(self, nodes: Codes) -> Codes:
+        if not self._size:
+            return np.zeros(len(nodes), np.int64)
+        return self.graph.degree.take(nodes, mode="clip") * (nodes < self._size)
+
+    @cached_property
+    def _by_relation(self) -> dict[tuple[object, ...], pl.DataFrame]:
+        return self._facts.partition_by("relation", as_dict=True, include_key=False)
+
+    def reached(self, step: Step) -> Codes:
+        if step not in self._reached:
+            facts = self._by_relation.get((relation_of(step),))
+            end = "tail" if is_forward(step) else "head"
+            self._reached[step] = NOTHING if facts is None else distinct(facts[end].to_numpy())
+        return self._reached[step]
