@@ -108,11 +108,11 @@ class Executor:
         return compare(values, node.comparison, *self.spans(node.bound))
 
     def having(self, node: nodes.Having) -> Codes:
-        owners, values = self.measured(node.source, node.measure)
+        owners, values = self.measure(self.run(node.source), node.measure)
         return distinct(owners[compare(values, node.comparison, *self.spans(node.bound))])
 
     def extreme(self, node: nodes.Extreme) -> Codes:
-        owners, values = self.measured(node.source, node.measure)
+        owners, values = self.measure(self.run(node.source), node.measure)
         if not len(owners):
             return NOTHING
         costs = -values if node.greatest else values
@@ -173,21 +173,20 @@ class Executor:
         """The distinct pairs of a member, as its row, and something at the end of the legs from it."""
         rows, ends = np.arange(len(members)), members
         for number, leg in enumerate(legs):
-            rows, ends = self._take(rows, ends, leg)
+            rows, ends = self.take(rows, ends, leg)
             if number:
                 rows, ends = np.divmod(distinct(rows * self.world.size + ends), self.world.size)
         return rows, ends
 
-    def _take(self, rows: Codes, starts: Codes, leg: Leg) -> tuple[Codes, Codes]:
+    def take(self, rows: Codes, starts: Codes, leg: Leg) -> tuple[Codes, Codes]:
         origins, ends = self.world.follow(starts, leg.step)
         if leg.within is not None:
             inside = contains(self.run(leg.within), ends)
             origins, ends = origins[inside], ends[inside]
         return rows[origins], ends
 
-    def measured(self, source: Things, measure: Measure) -> tuple[Codes, Floats]:
+    def measure(self, members: Codes, measure: Measure) -> tuple[Codes, Floats]:
         """Pairs of a member and a number. A member that has none is left out, and by `value` one may have several."""
-        members = self.run(source)
         if measure.how == "count":
             first, *others = measure.legs
             if not others and first.within is None:
@@ -203,7 +202,7 @@ class Executor:
         return members[counts > 0], np.round(sums if measure.how == "sum" else sums / counts[counts > 0], DECIMALS)
 
     def _valued(self, members: Codes, legs: tuple[Leg, ...]) -> tuple[Codes, Floats]:
-        rows, tails = self._take(*self.along(members, legs[:-1]), legs[-1])
+        rows, tails = self.take(*self.along(members, legs[:-1]), legs[-1])
         values = self.world.values_of(tails, legs[-1].step)
         known = ~np.isnan(values)
         return rows[known], values[known]
