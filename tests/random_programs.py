@@ -6,7 +6,7 @@ import numpy as np
 
 from hyperqa.tasks.programs import nodes
 from hyperqa.tasks.programs.executor import Executor
-from hyperqa.tasks.programs.nodes import Leg, Measure, Spans, forward_step, is_forward, opposite
+from hyperqa.tasks.programs.nodes import Leg, Measure, Spans, opposite
 
 COMPARISONS = ("=", "<", ">", "<=", ">=")
 
@@ -108,7 +108,9 @@ class Sampler:
 
     def program(self):
         things, pick = self.things(self.random.choice((1, 1, 2, 2, 3))), self.random.choice
-        match self.random.choices(("set", "count", "total", "spread", "in", "exists", "share"), (10, 2, 1, 1, 2, 1, 1))[0]:
+        match self.random.choices(("set", "count", "total", "spread", "in", "exists", "share"), (10, 2, 1, 1, 2, 1, 1))[
+            0
+        ]:
             case "count":
                 return nodes.Count(things)
             case "total":

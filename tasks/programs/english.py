@@ -5,7 +5,16 @@ from typing import Any
 
 from hyperqa.tasks.programs import nodes
 from hyperqa.tasks.programs.nodes import Code, Leg, Measure, Node, Program, Step, Things, is_forward, relation_of
-from hyperqa.tasks.programs.phrasing import Phrasing, agreeing, flag_clause, phrasing, plain_words, plural, quantity_words, scene_phrasing
+from hyperqa.tasks.programs.phrasing import (
+    Phrasing,
+    agreeing,
+    flag_clause,
+    phrasing,
+    plain_words,
+    plural,
+    quantity_words,
+    scene_phrasing,
+)
 from hyperqa.tasks.programs.world import World
 
 MAX_NAMES = 5
@@ -133,8 +142,9 @@ class _Reader:
         """Whether a step goes back from yes or from no, where it does either."""
         if self.world.value_type(node.step) != "boolean" or not isinstance(node.source, nodes.Named):
             return None
-        meanings = {code in self.world.flags(node.step, True) for code in node.source.codes}
-        return meanings.pop() if len(meanings) == 1 and not is_forward(node.step) else None
+        said = set(node.source.codes)
+        meanings = [holds for holds in (True, False) if said.issubset(self.world.flags(node.step, holds))]
+        return meanings[0] if len(meanings) == 1 and not is_forward(node.step) else None
 
     def clause(self, node: Things, last: bool = True) -> str:
         match node:

@@ -12,15 +12,15 @@ Chain = list[str]
 
 
 def _telling(proof: Proof) -> Proof:
-    """Each path once. A class, or a bare name, is shown only where no fact is."""
+    """Each path once. A class, or the bare name that opens a proof, is shown only where no fact names that node."""
+    if len(proof) <= 1:
+        return proof
     paths = list(dict.fromkeys(proof))
-    if len(paths) == 1:
-        return paths
-    derived = [path for path in paths[-1:] if isinstance(path[0], str)]
-    paths = paths[: len(paths) - len(derived)]
-    chains = [path for path in paths if len(path) > 1]
-    facts = [path for path in chains if path[1] != IS_A]
-    return (facts or chains or paths)[: MAX_CHAINS - len(derived)] + derived
+    closing = [paths.pop()] if isinstance(paths[-1][0], str) else []
+    named = {node for path in paths if len(path) > 1 and path[1] != IS_A for node in path[::2]}
+    chains = [path for path in paths if len(path) > 1 and (path[1] != IS_A or path[0] not in named)]
+    bare = [path for path in paths[:1] if len(path) == 1 and not any(path[0] in chain[::2] for chain in chains)]
+    return (chains + bare)[: MAX_CHAINS - len(closing)] + closing
 
 
 def evidence(executor: Executor, program: Program, answers: list[Code] | None) -> list[list[Chain]]:

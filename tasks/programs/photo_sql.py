@@ -33,7 +33,11 @@ def _figure_key(object_id: str) -> str:
 _NODES = {  # key, name and table
     PHOTO: ("image", "image", f"({_IMAGES})"),
     OBJECT: ("name", "name", "scene_objects"),
-    FIGURE: (_figure_key("object_id"), "coalesce(e.name, o.name)", "scene_objects o LEFT JOIN entities e USING (entity)"),
+    FIGURE: (
+        _figure_key("object_id"),
+        "coalesce(e.name, o.name)",
+        "scene_objects o LEFT JOIN entities e USING (entity)",
+    ),
     DATE: (f"{_DAY}::TEXT", f"{_DAY}::TEXT", "photos"),
     TEXT: ("caption", "caption", "photos"),
 }

@@ -49,7 +49,7 @@ class Photos:
 
     def __init__(self, knowledge: Knowledge, earlier: "Photos | None" = None) -> None:
         self.knowledge = knowledge
-        self.first_code = len(knowledge["entities"])
+        self.first_code = len(knowledge.graph.degree)
         first_relation = len(knowledge["relations"])
         self.labels: list[str] = _extended(earlier.labels if earlier else [], knowledge["scene_objects"]["name"])
         predicates = _extended(list(earlier.predicates) if earlier else [], knowledge["scene_relations"]["predicate"])
@@ -136,7 +136,7 @@ class Photos:
     @cached_property
     def stepper(self) -> Stepper:
         relations = [*self.knowledge["relations"]["relation"], *self.relations]
-        return Stepper(Graph(self.facts, relations, self.first_code + len(self.nodes)), self.facts)
+        return Stepper(Graph.of(self.facts, relations, self.first_code + len(self.nodes)))
 
     @cached_property
     def classes(self) -> pl.DataFrame:

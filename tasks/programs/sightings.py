@@ -26,7 +26,9 @@ def _photo_facts(world: World, proof: Proof) -> list[Fact]:
     for path in proof:
         for start, step, end in zip(path[::2], path[1::2], path[2::2], strict=False):
             if not isinstance(step, str) and world.is_photo_step(step):
-                found.append((int(start), step, int(end)) if is_forward(step) else (int(end), opposite(step), int(start)))
+                found.append(
+                    (int(start), step, int(end)) if is_forward(step) else (int(end), opposite(step), int(start))
+                )
     return list(dict.fromkeys(found))
 
 
@@ -40,7 +42,7 @@ def _scores(world: World, photos: Photos, proof: Proof) -> Iterator[float]:
     yield from (figure["score"] for figure in _figures(photos, facts))
     for head, step, tail in facts:
         if step == photos.depicts and tail < photos.first_code:  # who a figure is rests on their face
-            head, step = int(world.ends(np.array([head]), photos.seen_in)[0]), photos.shows  # noqa: PLW2901
+            head, step = int(world.ends(np.array([head]), photos.seen_in)[0]), photos.shows
         score = photos.fact_scores.get((head, relation_of(step), tail), 1.0)
         yield float(np.interp(score, _COSINES, _CERTAINTIES)) if step == photos.shows else score
 
@@ -52,7 +54,7 @@ def _looks_at_photos(world: World, program: Program) -> bool:
 def confidence(executor: Executor, program: Program, answers: list[Code] | None) -> list[float]:
     """A factor for each answer's probability, in the order of `evidence`: 1 where it rests on no detection.
 
-    A member takes the product of its faces', objects' and relations' scores. A number or a truth takes its weakest chain.
+    A member takes the product of its faces', objects' and relations' scores; a number or a truth, its weakest chain's.
     """
     world = executor.world
     of_members = answers is not None and isinstance(program, Things)

@@ -173,7 +173,9 @@ class _Query:
                 test += f" AND {end} IN (FROM {self.table(leg.within)})"
             value = "f.value" if is_forward(leg.step) else "NULL::DOUBLE AS value"
             columns = f"entity, {start} AS via, {end} AS reached, {value}"
-            table = self.add(f"SELECT DISTINCT {columns} FROM {table} JOIN {facts} f ON {start} = {at} WHERE {test}", "leg")
+            table = self.add(
+                f"SELECT DISTINCT {columns} FROM {table} JOIN {facts} f ON {start} = {at} WHERE {test}", "leg"
+            )
             at = f"{table}.reached"
         return table
 

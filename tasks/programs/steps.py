@@ -1,14 +1,12 @@
 """Taking one step through a graph, at the least cost for the size of the set."""
 
 from bisect import bisect_left, bisect_right
-from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from hyperqa.tasks.graph.arrays import spread
 from hyperqa.tasks.graph.edges import Graph
-from hyperqa.tasks.programs.nodes import Code, Step, is_forward, relation_of
+from hyperqa.tasks.programs.nodes import Code, Step
 from hyperqa.tasks.programs.sets import NOTHING, Codes, as_set, distinct
 
 _FEW_NODES = 6
@@ -19,8 +17,8 @@ _MAX_TABLE_CELLS = 1 << 22  # nodes times steps; a larger graph is searched inst
 class Stepper:
     """A node above the graph's own has no edges in it."""
 
-    def __init__(self, graph: Graph, facts: pl.DataFrame) -> None:
-        self.graph, self._facts = graph, facts
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
         self._size = len(graph.degree)
         # Indexing a memoryview gives a plain int, many times faster than an array does.
         self._first_edge = np.r_[0, graph.degree.cumsum()].data
@@ -69,13 +67,7 @@ class Stepper:
             return np.zeros(len(nodes), np.int64)
         return self.graph.degree.take(nodes, mode="clip") * (nodes < self._size)
 
-    @cached_property
-    def _by_relation(self) -> dict[tuple[object, ...], pl.DataFrame]:
-        return self._facts.partition_by("relation", as_dict=True, include_key=False)
-
     def reached(self, step: Step) -> Codes:
         if step not in self._reached:
-            facts = self._by_relation.get((relation_of(step),))
-            end = "tail" if is_forward(step) else "head"
-            self._reached[step] = NOTHING if facts is None else distinct(facts[end].to_numpy())
+            self._reached[step] = distinct(self.graph.pairs(step)[1])
         return self._reached[step]

@@ -27,8 +27,7 @@ class _Base:
 
     def __init__(self, knowledge: Knowledge) -> None:
         self.knowledge = knowledge
-        self.stepper = Stepper(knowledge.graph, knowledge["facts"])
-        self.names = knowledge["entities"]["name"]
+        self.stepper = Stepper(knowledge.graph)
 
     @cached_property
     def members(self) -> dict[str, Codes]:
@@ -73,6 +72,8 @@ class World:
             self.relations += self.photos.relations
             self.value_types += self.photos.value_types
             self.units += [None] * len(self.photos.relations)
+        self._names: dict[Code, str] = {}
+        self._flags: dict[tuple[int, bool], tuple[Code, ...]] = {}
         self._end_classes: dict[Step, str | None] = {}
 
     def with_knowledge(self, other: Knowledge) -> "World":
@@ -186,22 +187,29 @@ class World:
 
     def flags(self, step: Step, holds: bool) -> tuple[Code, ...]:
         """The tails of a yes-or-no relation that mean yes, or those that mean no."""
-        tails = self.reached(forward_step(relation_of(step)))
-        names = zip(tails.tolist(), self.names(tails), strict=True)
-        return tuple(code for code, name in names if (name.lower() in _TRUE) == holds)
+        key = (relation_of(step), holds)
+        if key not in self._flags:
+            tails = self.reached(forward_step(relation_of(step)))
+            names = zip(tails.tolist(), self.names(tails), strict=True)
+            self._flags[key] = tuple(code for code, name in names if (name.lower() in _TRUE) == holds)
+        return self._flags[key]
 
     # Names
 
-    @cached_property
-    def _names(self) -> pl.Series:
-        names = self._base.names
-        return pl.concat([names, self.photos.nodes["name"]], rechunk=False) if self.photos else names
-
     def names(self, nodes: Codes) -> list[str]:
-        return self._names.gather(nodes).to_list()
+        codes = np.asarray(nodes, np.int32)
+        if not self.photos:
+            return self.knowledge.name_of(codes).to_list()
+        is_entity = codes < self.photos.first_code
+        names = np.empty(len(codes), object)
+        names[is_entity] = self.knowledge.name_of(codes[is_entity]).to_list()
+        names[~is_entity] = self.photos.nodes["name"].gather(codes[~is_entity] - self.photos.first_code).to_list()
+        return names.tolist()
 
     def name(self, node: Code) -> str:
-        return self._names.item(int(node))
+        if node not in self._names:
+            self._names[node] = self.names(np.array([node]))[0]
+        return self._names[node]
 
     def id_prefix(self, kind: str) -> str:
         """What stands before the key in the id of a photo, an object and so on."""
@@ -211,7 +219,7 @@ class World:
         if self.photos and node >= self.photos.first_code:
             row = self.photos.nodes.row(int(node) - self.photos.first_code, named=True)
             return self.id_prefix(row["kind"]) + row["key"]
-        return self.knowledge["entities"]["entity"][int(node)]
+        return self.knowledge.entity_rows([int(node)])["entity"].item()
 
     def photo(self, image: str) -> Code | None:
         return self.photos.images.get(image) if self.photos else None

@@ -5,6 +5,7 @@ import re
 
 import duckdb
 import pytest
+from random_programs import Sampler
 from worlds import answers, built, first_column
 
 from helpers import make_source, write_csv
@@ -16,9 +17,8 @@ from hyperqa.tasks.programs.gaps import gap
 from hyperqa.tasks.programs.sightings import confidence
 from hyperqa.tasks.programs.sql import spell, sql
 from hyperqa.warehouse import connect
-from random_programs import Sampler
 
-PROGRAMS = 700  # for each graph
+PROGRAMS = 1000  # for each graph
 AWKWARD = ["O'Hara", "x'); DROP TABLE facts; --", "3", "@photo 0.jpg", "Émile", 'the "Boss"', "50%", "a\\b"]
 VIEWS = ("facts", "entities", "classes", "places", "photos", "scene_objects", "scene_relations")
 
@@ -43,7 +43,9 @@ def random_source(folder, seed):
         people = [(image, draw.choice(["", "It's us"]), "|".join(draw.sample(ids[8:], 2))) for image in images]
         write_csv(folder / "photos.csv", ("image", "caption", "people"), people)
         labels = ["cup", "man", "dog"]
-        objects = [(image, key, draw.choice(labels), draw.choice(["", "e1", "e2"])) for image in images for key in "abc"]
+        objects = [
+            (image, key, draw.choice(labels), draw.choice(["", "e1", "e2"])) for image in images for key in "abc"
+        ]
         write_csv(folder / "scene_objects.csv", ("image", "object_id", "name", "entity"), objects)
         pairs = [(image, *draw.sample("abc", 2), draw.choice(["holding", "borders"])) for image in images * 2]
         write_csv(folder / "scene_relations.csv", ("image", "subject_id", "object_id", "predicate"), pairs)
@@ -61,7 +63,9 @@ def case(request, tmp_path_factory):
 def test_the_sample_holds_every_node_and_few_empty_results(case):
     executor, programs, _ = case
     kinds = {kind for base in (nodes.Things, nodes.Number, nodes.Truth) for kind in base.__subclasses__()}
-    assert {kind for kind in kinds if kind.__module__ == nodes.__name__} <= {type(n) for p in programs for n in p.walk()}
+    assert {kind for kind in kinds if kind.__module__ == nodes.__name__} <= {
+        type(n) for p in programs for n in p.walk()
+    }
     assert sum(bool(answers(executor, program)) for program in programs) > PROGRAMS / 2
 
 
@@ -69,7 +73,7 @@ def test_the_executor_and_the_sql_agree(case):
     executor, programs, warehouse = case
     with connect(warehouse) as views, duckdb.connect(config={"threads": 1}) as copies:
         for view in VIEWS:  # tables, since opening the views' files would take most of each query's time
-            copies.from_arrow(views.execute(f"FROM {view}").to_arrow_table()).create(view)
+            copies.from_arrow(views.sql(f"FROM {view}").to_arrow_table()).create(view)
         for number, program in enumerate(programs):
             query = sql(executor.world, program)
             rows = (copies if number % 25 else views).execute(query).fetchall()
@@ -103,7 +107,7 @@ def test_every_program_has_a_plain_reading_and_a_missing_number_has_a_reason(cas
         said = reading(executor.world, program)
         assert not re.search(r"\^|_|None|  |\(\)", said), said
         for node in program.walk():
-            if isinstance(node, nodes.Named):
+            if isinstance(node, nodes.Named) and executor.world.class_of(node.codes[0]):
                 assert executor.world.name(node.codes[0]) in said
         reason = gap(executor, program)
         assert reason or executor.run(program) is not None, program
