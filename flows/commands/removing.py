@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Annotated
 
-from hyperqa.flows.commands.definition import WarehouseFolder, command
+from hyperqa.flows.commands.definition import WarehouseFolder, command, current_warehouse
 from hyperqa.flows.summaries import upkeep
 from hyperqa.flows.summaries.text import Summary
 from hyperqa.tasks.options import Option
@@ -35,3 +35,20 @@ def runs(
     store = Warehouse(warehouse)
     removed = remove_runs(store, [remove] if isinstance(remove, str) else remove) if remove else []
     return {"runs": list_runs(store), "removed": removed}
+
+
+@command(upkeep.forgotten)
+def forget(
+    entity: Annotated[str, Option("an id or a name")],
+    *,
+    undo: Annotated[bool, Option("let the next build read them from the source again")] = False,
+    warehouse: WarehouseFolder = None,
+) -> Summary:
+    """Remove a person from all that the warehouse keeps, and from later builds. Files elsewhere are only named."""
+    from hyperqa.tasks.building.forgetting import erasing
+
+    store = current_warehouse(warehouse)
+    if undo:
+        erasing.allow_again(store, entity)
+        return {"entity": entity, "allowed_again": True}
+    return erasing.forget(store, entity)

@@ -47,3 +47,20 @@ def queried(result: list[Summary] | Summary) -> str:
     if result and "explain_value" in result[0]:  # a plan is a drawing
         return "\n".join(row["explain_value"] for row in result)
     return table(result)
+
+
+def forgotten(result: Summary) -> str:
+    if result.get("allowed_again"):
+        return f"The next `hyperqa build` reads {result['entity']} from the source again."
+    lists = {
+        "The source still holds them. Builds leave them out, and these files are yours to edit:": result["source_files"],
+        "Earlier outputs that hold them:": result["outputs"],
+        "These could not be searched, and may hold them:": result["unsearched"],
+        "Other entities with the name in theirs were kept:": [each["entity"] for each in result["similar"]],
+        "Weights may have learned from their facts. `hyperqa runs --remove ID` removes a run:": result["runs"],
+    }
+    lines = [f"Forgot {result['entity']}: {result['removed_rows']:,} rows, and all old versions of the tables."]
+    for heading, items in lists.items():
+        if items:
+            lines += [heading, *(f"  {item}" for item in items)]
+    return "\n".join(lines)

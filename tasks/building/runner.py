@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from hyperqa.warehouse.cleanup import remove_unneeded
+from hyperqa.tasks.building.forgetting.rebuilding import Guard
 from hyperqa.tasks.building.pipeline import STAGES
 from hyperqa.tasks.building.stage import Build, Result, Stage, execute, merged_tables
 from hyperqa.tasks.options import BuildOptions
@@ -103,8 +105,10 @@ def run_build(
     with store.writing():
         previous = store.manifest_or_new()
         done: dict[str, Result] = {}
+        guard = Guard(previous.forgotten)
         for stage in STAGES:
-            done[stage.name] = executor(stage, build, [done[name] for name in stage.after])
+            done[stage.name] = executor(guard.around(stage), build, [done[name] for name in stage.after])
+            guard.graph = done["read"].output.tables
         manifest = _next_manifest(build, previous, list(done.values()))
         if manifest == previous:
             store.refresh_catalog(manifest)
@@ -112,6 +116,8 @@ def run_build(
             if unattended:
                 _refuse_losses(store, previous, manifest)
             store.commit(manifest)
+        if manifest.forgotten:  # results per photo are stored as they come, before the guard sees them
+            remove_unneeded(store, now=False)
     stages = {
         name: {
             "skipped": result.skipped,

@@ -8,9 +8,9 @@ import polars as pl
 from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.columns import RUN_TABLES
 from hyperqa.warehouse.manifest import Manifest
+from hyperqa.warehouse.pins import PIN
 
 HEADLINES = ("accuracy", "predcls_recall@50")  # a run has one of them
-PIN = "facts of "  # and a data version: the key in `Manifest.kept` of the facts that runs were scored on
 SHORTEST_ID = 4
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from hyperqa.tasks.experiments.listing import PIN, headline_scores
-from hyperqa.tasks.experiments.runs import PINNED, evaluate_run
+from hyperqa.tasks.experiments.listing import headline_scores
+from hyperqa.warehouse.pins import PIN, PINNED
+from hyperqa.tasks.experiments.runs import evaluate_run
 from hyperqa.tasks.experiments.splits import NothingToScore
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.warehouse import Warehouse
