@@ -171,7 +171,7 @@ class Warehouse:
         table = Path(files[0]).stem.rpartition("-")[0]
         return pl.read_parquet(
             [self.root / file for file in files],
-            schema=SCHEMAS.get(table) if files[0].startswith("tables/") else None,
+            schema=SCHEMAS.get(table) if Path(files[0]).parent.name == "tables" else None,
             missing_columns="insert",
             glob=False,
             hive_partitioning=False,

@@ -26,6 +26,8 @@ UNCODED = (
     "glossary",
 )
 
+_NOT_MIGRATED = "This warehouse is of format version 1. Run `hyperqa sql` on it once, then connect again."
+
 _LINKS = """
     SELECT q.question_id, e.entity, l.source, l.position, e.name, l.score,
            substr(q.{text}, l.start + 1, l."end" - l.start) AS mention
@@ -162,6 +164,8 @@ def all_views(root: Path, manifest: Manifest) -> dict[str, str]:
         "stored.photo_hyperedges": f"({_SPATIAL}) UNION ALL ({_SCENE})",
         **_public(depth),
     }
+    if not manifest.tables.get("values"):
+        views |= dict.fromkeys(("classes", "relations"), f"SELECT error({literal(_NOT_MIGRATED)}) AS message")
     if manifest.build.get("deferred_seeds"):
         views |= {name: f"{views[name]} UNION ALL {rows}" for name, rows in deferred.further_rows(depth).items()}
         views = deferred.helper_views(depth, manifest.build["max_walks"], inverse=manifest.build["inverse"]) | views

@@ -47,7 +47,12 @@ STAGES = (
         scenes.make_graphs,
     ),
     Stage(
-        "link", ("read", "people", "scenes"), (*GRAPH, "questions", "places", "scene_objects"), lambda *_: None, _link
+        "link",
+        ("read", "people", "scenes"),
+        (*GRAPH, "questions", "places", "scene_objects"),
+        lambda *_: None,
+        _link,
+        2,
     ),
     Stage(
         "walk",

@@ -16,7 +16,7 @@ from hyperqa.warehouse import Warehouse
 
 WALKS_PER_FILE = 4_000_000
 MAX_LISTED_BY_DEFAULT = 100_000_000
-# Where not all seeds fit, a few are still stored, so that a first look at the views is quick.
+# Where not all seeds fit, a few are still stored, the linked ones first, to show how many answers are in reach.
 _SHARE_OF_BUDGET_FOR_FEW = 0.1
 _FEWER = 4
 col = pl.col

@@ -17,6 +17,7 @@ from hyperqa.warehouse.schemas import conform
 MAX_INFERRED = 60  # of kinds, and again of classes of tails; whatever is left is a plain thing
 MOST = 0.5
 NEARLY_ALL = 0.8
+_LARGE_KIND = 0.2  # of all entities
 MIN_SHARE_JOINED = 0.1  # of a relation's facts, for a class to be listed at one of its ends
 MAX_JOINED = 8
 _SAMPLED_FACTS = 500  # of each relation, to find those classes
@@ -30,6 +31,7 @@ class Role(NamedTuple):
 
     relation: str
     code: int
+    facts: int
     members: EntityCodes
 
 
@@ -38,7 +40,7 @@ def _roles(relations: pl.DataFrame, facts: pl.DataFrame, end: str, wanted: np.nd
     keys = pl.Series(paired(facts["relation"].to_numpy(), facts[end].to_numpy())).sort().unique().to_numpy()
     starts = keys.searchsorted(np.arange(1, len(relations), dtype=np.int64) << 32)
     members = np.split(keys.astype(np.int32), starts)
-    found = [Role(name, code, members[code]) for code, name in enumerate(relations["relation"])]
+    found = [Role(*row, members[row[1]]) for row in relations["relation", "code", "facts"].iter_rows()]
     return sorted((role for role in found if wanted[role.members].any()), key=lambda role: -len(role.members))
 
 
@@ -52,13 +54,14 @@ def _kinds(heads: list[Role], open_to_class: np.ndarray) -> tuple[np.ndarray, li
     """Each entity's kind, and each kind's roles. A role joins the kind that holds most of its members."""
     kind_of = np.full(len(open_to_class), _NONE, np.int16)
     kinds: list[list[Role]] = []
+    open_count = open_to_class.sum()
     for role in heads:
         members = role.members[open_to_class[role.members]]
         kind, share = _commonest(kind_of[members])
         new = members[kind_of[members] == _NONE]
-        # Where facts are sparse, a kind's roles overlap only as much as chance would have it.
-        by_chance = MOST * len(kinds[kind][0].members) / open_to_class.sum() if kinds else 1
-        if kinds and share > 0 and share >= min(MOST, by_chance):
+        # Where facts are sparse, the roles of one large kind overlap only as much as chance would have it.
+        chance = len(kinds[kind][0].members) / open_count if kinds else 0
+        if share >= (MOST * chance if chance >= _LARGE_KIND else MOST):
             kinds[kind].append(role)
             kind_of[new] = kind
         elif len(new) and len(kinds) < MAX_INFERRED:
@@ -93,12 +96,13 @@ def _inferred(relations: pl.DataFrame, facts: pl.DataFrame, open_to_class: np.nd
     found = [(name, np.flatnonzero(kind_of == kind)) for kind, name in enumerate(names)]
     class_of = kind_of.copy()  # each entity's first
     nouns = {role.code: roles.tail_noun(role.relation) for role in tails}
-    for role in sorted(tails, key=lambda role: nouns[role.code] is None):
+    for role in sorted(tails, key=lambda role: (nouns[role.code] is None, -role.facts)):
         members = role.members[open_to_class[role.members]]
         new = members[class_of[members] == _NONE]
         number, share = _commonest(class_of[members])
         noun = nouns[role.code]
-        is_own_class = noun and share < NEARLY_ALL and len(members) >= MOST * len(role.members)
+        has_a_name = share >= NEARLY_ALL and not names[number].startswith(THING)
+        is_own_class = not has_a_name and len(members) >= MOST * len(role.members)
         if noun and (noun in names or (is_own_class and len(names) < len(kinds) + MAX_INFERRED)):
             name = noun
         elif share >= MOST and (not noun or share >= NEARLY_ALL):
@@ -144,8 +148,9 @@ def find_classes(
     open_to_class[stated["entity"].to_numpy()] = False
     open_to_class[class_nodes.to_numpy()] = False
     if open_to_class.any():
-        for name, members in _inferred(relations, facts, open_to_class):
-            parts.append(pl.DataFrame({"entity": members}).with_columns(pl.lit(name).alias("class"), inferred=True))
+        names, members = zip(*_inferred(relations, facts, open_to_class), strict=True)
+        repeated = pl.Series(names).gather(np.arange(len(names)).repeat([len(codes) for codes in members]))
+        parts.append(pl.DataFrame({"entity": np.concatenate(members), "class": repeated}).with_columns(inferred=True))
     classes = pl.concat(conform("classes", part) for part in parts)
     return classes.unique(["entity", "class"], keep="first").sort("entity", "class")
 

@@ -1,6 +1,9 @@
 """From format version 1, which has no values or classes."""
 
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.graph.schema import DESCRIBED, lacks_schema
@@ -17,3 +20,19 @@ def migrate(store: Warehouse) -> None:
             old = Knowledge(store, manifest.tables)
             manifest.tables = manifest.tables | {table: [store.write(table, old[table])] for table in DESCRIBED}
             store.commit(manifest)
+
+
+@contextmanager
+def with_schema(store: Warehouse) -> Iterator[Warehouse]:
+    """The warehouse to query. One that `migrate` could not write to is migrated in a temporary folder."""
+    manifest = store.manifest()
+    if not lacks_schema(manifest.tables):
+        yield store
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        beside = Warehouse(folder)
+        in_place = {table: [str(store.root / file) for file in files] for table, files in manifest.tables.items()}
+        with beside.writing():
+            beside.commit(replace(manifest, tables=in_place))
+        migrate(beside)
+        yield beside

@@ -16,6 +16,8 @@ MEASURED = ("number", "date")
 _FLAGS = ("yes", "no", "true", "false")
 _FLAG_LETTERS = (["f", "t"], ["n", "y"])  # only both together, since one alone may be a grade or a sex
 _PLAIN_NUMBER = r"^[-+]?[0-9]{1,15}(\.[0-9]{1,20})?$"
+_HOLDS_A_NUMBER = r"(^|[^\pL\d]|USD|EUR|GBP)\d"  # and not just an id such as Q42
+_TRIED_FIRST = 300  # of a long column's tails, to pass over one of addresses or titles unread
 _YEARS = (100, 2200)
 _NAMES_A_TIME = re.compile(
     r"\b(year|date|born|birth|died|death|season|founded|established|released|published|opened|built|since)\b"
@@ -38,11 +40,24 @@ def _holds_years(relation: str, values: pl.Series) -> bool:
     return plausible.all() and 2 * (values >= _YEARS[0]).sum() > len(values)
 
 
+def _worth_reading(names: pl.Series, unit: str | None) -> bool:
+    if len(names) <= _TRIED_FIRST:
+        return True
+    texts = names.gather_every(len(names) // _TRIED_FIRST).str.replace_all("_", " ").to_list()
+    read = sum(
+        bool(value) or looks_like_date(text) for value, text in zip(parse_column(texts, unit), texts, strict=True)
+    )
+    return read >= MIN_READABLE / 2 * len(texts)
+
+
 def _read(tails: pl.DataFrame, relation: str, unit: str | None) -> Reading:
     """Read the distinct tails of one relation."""
     unsettled = 0
-    if tails["name"].str.contains(_PLAIN_NUMBER).all():
-        values = tails.with_columns(value=col("name").cast(pl.Float64), dated=False)
+    plain = tails["name"].str.contains(_PLAIN_NUMBER)
+    if (plain | ~tails["name"].str.contains(r"\d")).all():
+        values = tails.filter(plain).with_columns(value=col("name").cast(pl.Float64), dated=False)
+    elif not _worth_reading(tails["name"], unit):
+        return Reading(None, None, conform("values"))
     else:
         texts = tails["name"].str.replace_all("_", " ").to_list()
         parsed = parse_column(texts, unit)
@@ -83,7 +98,7 @@ def read_values(entities: pl.DataFrame, relations: pl.DataFrame, facts: pl.DataF
     head, relation, tail = (facts[column].to_numpy() for column in ("head", "relation", "tail"))
     types: list[str | None] = relations["value_type"].to_list()
     units: list[str | None] = relations["unit"].to_list()
-    digits = col("name").str.contains(r"\d")
+    digits = col("name").str.contains(_HOLDS_A_NUMBER)
     maybe_value = entities.select(digits | col("name").str.contains("(?i)^(yes|no|true|false|t|y)$")).to_series()
     tails = _tails(facts, entities, maybe_value.to_numpy(), len(relations))
 

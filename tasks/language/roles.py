@@ -1,12 +1,13 @@
 """What a relation's name says of the things at its ends, in general English."""
 
 import re
+from functools import cache
 
 from hyperqa.tasks.language.text import as_words, local_name, singular
 
 _TYPE = re.compile(r"(rdfs? |has |entity )?(type|class)|(is )?(an )?instance ?of|is ?an?|a|p31")
 _SUBCLASS = re.compile(r"(rdfs |is a )?sub ?(class|type) ?of|p279")
-_LEADING = re.compile(r"^((has|have|had|is|was|in|of|its|the|an?|[a-z]{3,}(?<!e)ed) )+")
+_LEADING = re.compile(r"^((has|have|had|is|was|in|at|of|its|the|an?|[a-z]{3,}(?<!e)ed)( |$))+")
 _PREPOSITION = re.compile(r"\b(in|at|on|of|to|for|by|with|from|into|as|after|before|near|under|over|through)$")
 _AGENT = re.compile(r"(?:is |was )?(\w+) by")
 _IRREGULAR_AGENTS = {"written": "writer", "sung": "singer", "made": "maker", "built": "builder", "led": "leader"}
@@ -19,10 +20,11 @@ _OF_A_PERSON = re.compile(
 _VERBS = re.compile(
     r"(border|contain|include|require|use|own|know|like|love|follow|play|speak|teach|treat|cause|affect|produce|make"
     r"|sell|cite|manage|employ|traverse|cross|serve|support|eat|need|write|direct|run|lead|precede|succeed|replace)e?s"
-    r"|\w{2,}[^e]ed|has|is"
+    r"|\w{2,}[^e]ed"
 )
 
 
+@cache
 def _words(relation: str) -> str:
     namespaced = " " not in relation and re.search(r"[/#:]|__", relation)
     return as_words(local_name(relation) if namespaced else relation)

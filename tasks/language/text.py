@@ -73,4 +73,4 @@ def singular(phrase: str) -> str:
 
 def class_name(identifier: str) -> str:
     """A table's or a type's name as singular plain words."""
-    return singular(as_words(identifier)) or identifier
+    return singular(without_article(as_words(identifier))) or identifier

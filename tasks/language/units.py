@@ -34,6 +34,7 @@ _EVERYDAY = {
     "'": "ft",
     '"': "in",
 }
+_SHOUTED = ("KM", "KG", "CM", "MM", "MG", "ML", "FT", "LB", "LBS", "MI", "IN")  # no one means megalitres
 _NAME = r"[^\W\d]+[²³]?"
 _UNIT = re.compile(rf"°?{_NAME}(?:[/ ]{_NAME}){{0,3}}|%")
 
@@ -41,7 +42,7 @@ _UNIT = re.compile(rf"°?{_NAME}(?:[/ ]{_NAME}){{0,3}}|%")
 def plain_unit(word: str) -> str:
     """One spelling for the commonest ways to write a unit."""
     word = re.sub(r"(?<=[a-z])\^?([23])$", lambda power: "²³"[int(power[1]) - 2], word.strip().rstrip("."))
-    if word.isupper() and word in ("KM", "KG", "CM", "MM", "FT", "LB", "LBS", "MI", "IN"):
+    if word in _SHOUTED:
         return word.lower()
     return _EVERYDAY.get(word.lower(), word)
 

@@ -15,12 +15,15 @@ from hyperqa.tasks.language.units import convert, plain_unit
 MONTHS = 12
 LONGEST_MONTH = 31
 DAYS = MONTHS * LONGEST_MONTH  # in a year of equal months, which keeps dates in order and anniversaries whole
+_HALF_DAY = 12
+_MINUTES = 60
 _MAX_CHARACTERS = 50
 _MAX_YEAR_DIGITS = 6
 
 _ISO = re.compile(r"([+-]?\d{1,4})([-/.])(\d{1,2})\2(\d{1,2})(?:[T ][\d:.+Z -]*)?|(\d{4})-(0\d|1[0-2])")
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4})(?: [\d: APM]*)?")
 _ERA = re.compile(r"(?:c\.|ca\.|circa)? ?(?:A\.?D\.? )?(.*?) ?(?<![a-z])(B\.?C\.?(?:E\.?)?|A\.?D\.?|C\.?E\.?)?", re.I)
+_AD_INSIDE = re.compile(r"(.+) A\.?D\.? (\d+)")
 _MONTH = re.compile(r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.I)
 _NUMBER = re.compile(
     r"(?P<sign>[-+]?)(?P<currency>[$€£¥]|US\$|USD|EUR|GBP|) ?(?P<late_sign>-?)"
@@ -29,6 +32,7 @@ _NUMBER = re.compile(
     re.I,
 )
 _TWO_PARTS = re.compile(r"(\d+ ?[a-z']+),? ?(\d+(?:\.\d+)? ?[a-z\"]+)")  # 5 ft 11 in, 1h 30min
+_CLOCK = re.compile(r"(\d{1,2})(?::([0-5]\d))? ?(?:([ap])\.?m\.?)?", re.I)
 # Further words make a name, as in "12 Angry Men", unless they make a unit.
 _LONG_UNIT = re.compile(r"(sq\.?|square|cubic|fluid|fl\.?|degrees|metric|nautical) \S+|\S+ per \S+|per cent", re.I)
 _GROUPED = {
@@ -65,7 +69,11 @@ def _date(year: int, month: int = 1, day: int = 1) -> Value | None:
 
 def looks_like_date(text: str) -> bool:
     """Whether this is a date in digits with its year last, which may have two readings."""
-    return _YEAR_LAST.fullmatch(text) is not None
+    match = _YEAR_LAST.fullmatch(text)
+    if not match:
+        return False
+    smaller, larger = sorted((int(match[1]), int(match[3])))
+    return 0 < smaller <= MONTHS and larger <= LONGEST_MONTH and int(match[4]) > 0
 
 
 def _date_with_year_last(match: re.Match[str], day_first: bool | None) -> Value | None:
@@ -84,6 +92,9 @@ def _date_in_words(text: str) -> Value | None:
     if not match or (match[1] == text and not _MONTH.search(text)):
         return None
     written, era = match.groups("")
+    if inside := _AD_INSIDE.fullmatch(written):
+        written = " ".join(inside.groups())
+        era = "AD"
     sign = -1 if era.lower().startswith("b") else 1
     if written.isdecimal() and len(written) <= _MAX_YEAR_DIGITS:
         return _date(sign * int(written))
@@ -131,16 +142,34 @@ def _sum_of_parts(larger: Value | None, smaller: Value | None) -> Value | None:
     return Value(whole + smaller.exact, whole + smaller.exact, unit=unit)
 
 
+def _hours(text: str) -> Value | None:
+    """A time of day, such as 14:30 or 2:30 pm, in hours."""
+    match = _CLOCK.fullmatch(text)
+    if not match or not (match[2] or match[3]):
+        return None
+    hours = int(match[1])
+    if match[3]:
+        if hours > _HALF_DAY:
+            return None
+        hours = hours % _HALF_DAY + _HALF_DAY * (match[3].lower() == "p")
+    exact = hours + int(match[2] or 0) / _MINUTES
+    return Value(exact, exact)
+
+
 def parse_number(text: str, decimal: str = ".", *, counted: bool = False) -> Value | None:
     """A number with its unit. Among `counted` amounts such as 900k, 2m is two million."""
     if len(text) >= _MAX_CHARACTERS:
         return None
+    if time := _hours(text):
+        return time
     match = _NUMBER.fullmatch(text.replace("−", "-"))
     digits = _GROUPED[decimal].fullmatch(match["digits"]) if match else None
     if not match or not digits:
         parts = _TWO_PARTS.fullmatch(text)
         return _sum_of_parts(parse_number(parts[1]), parse_number(parts[2])) if parts else None
     scale, unit = _scale_and_unit(match, counted)
+    if unit.replace(".", "") in ("BC", "BCE", "AD"):  # a year 0
+        return None
     if " " in unit and not _LONG_UNIT.fullmatch(unit):
         return None
     sign = match["sign"] or match["late_sign"]
@@ -186,12 +215,15 @@ def parse_column(texts: list[str], unit: str | None = None) -> list[Value | None
     """Read one relation's values together, with one order of day and month, one decimal mark and one unit."""
     day_first = _day_first(texts)
     dates = [parse_date(text, day_first) for text in texts]
+    if any(date is None and looks_like_date(text) for date, text in zip(dates, texts, strict=True)):
+        # The few that read alike both ways, such as 05/05, would win every comparison unopposed.
+        dates = [None if looks_like_date(text) else date for date, text in zip(dates, texts, strict=True)]
     counted = any(_COUNTED_IN_LETTERS.search(text) for text in texts)
 
     def reading(decimal: str) -> list[Value | None]:
         return [date or parse_number(text, decimal, counted=counted) for date, text in zip(dates, texts, strict=True)]
 
     values = reading(".")
-    if None in values:
+    if any(value is None and ("," in text or "." in text) for value, text in zip(values, texts, strict=True)):
         values = min(values, reading(","), key=lambda values: values.count(None))
     return _in_one_unit(values, unit)

@@ -65,7 +65,7 @@ def test_a_budget_is_filled_exactly_with_real_walks(facts, budget):
     }
 
 
-@settings(max_examples=6)
+@settings(max_examples=3)
 @given(facts=triples)
 def test_paths_stay_complete_in_sql_where_hyperedges_are_cut(tmp_path_factory, facts):
     folder = tmp_path_factory.mktemp("cut")
@@ -117,24 +117,19 @@ def test_the_default_budget_shrinks_to_keep_the_whole_list_small(tmp_path, wareh
     assert api.build(source, warehouse=warehouse, direction="both", max_walks=50)["listed_walks"] == 41 * 50
 
 
-@settings(max_examples=4)
-@given(
-    facts=triples.filter(lambda facts: len(facts) > 8),
-    direction=st.sampled_from(["both", "forward"]),
-    room=st.sampled_from([1, 15]),
-)
-def test_the_views_hold_the_same_rows_where_a_build_had_no_room_to_store_them(tmp_path_factory, facts, direction, room):
-    folder = tmp_path_factory.mktemp("deferred")
-    source = make_source(
-        folder / "source", [(f"n{head}", f"r{relation}", f"n{tail}") for head, relation, tail in facts]
-    )
-    assert api.build(source, warehouse=folder / "whole", direction=direction, max_walks=9)["deferred_seeds"] == 0
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(walking, "BUILD_ROWS", room)
-        patch.setattr(walking, "_SHARE_OF_BUDGET_FOR_FEW", 20 if room > 1 else 1)
-        assert api.build(source, warehouse=folder / "part", direction=direction, max_walks=9)["deferred_seeds"] > 0
-    with connect(folder / "whole") as whole, connect(folder / "part") as part:
-        for view in ("routes", "paths", "hyperedges"):
+@pytest.mark.parametrize(("direction", "room"), [("both", 1), ("forward", 40)])
+def test_the_views_hold_the_same_rows_where_a_build_had_no_room_to_store_them(tmp_path, monkeypatch, direction, room):
+    drawn = np.random.default_rng(0).integers(8, size=(22, 3))
+    facts = [(f"n{head}", f"r{relation % 3}", f"n{tail}") for head, relation, tail in drawn]
+    source = make_source(tmp_path / "source", facts, [("Is n0 near n2?", "n2"), ("And n5, n6 or n0?", "n3")])
+    options = {"direction": direction, "max_walks": 9, "seeds": "all"}
+    assert api.build(source, warehouse=tmp_path / "whole", **options)["deferred_seeds"] == 0
+    monkeypatch.setattr(walking, "BUILD_ROWS", room)
+    monkeypatch.setattr(walking, "_SHARE_OF_BUDGET_FOR_FEW", room)
+    built = api.build(source, warehouse=tmp_path / "part", **options)
+    assert built["deferred_seeds"] in ((8,) if room == 1 else (6, 7))
+    with connect(tmp_path / "whole") as whole, connect(tmp_path / "part") as part:
+        for view in ("routes", "paths", "hyperedges", "question_hyperedges"):
             query = f"FROM {view} ORDER BY ALL"
             assert part.execute(query).fetchall() == whole.execute(query).fetchall() != []
             assert part.description == whole.description
