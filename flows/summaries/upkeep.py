@@ -53,7 +53,9 @@ def forgotten(result: Summary) -> str:
     if result.get("allowed_again"):
         return f"The next `hyperqa build` reads {result['entity']} from the source again."
     lists = {
-        "The source still holds them. Builds leave them out, and these files are yours to edit:": result["source_files"],
+        "The source still holds them. Builds leave them out, and these files are yours to edit:": result[
+            "source_files"
+        ],
         "Earlier outputs that hold them:": result["outputs"],
         "These could not be searched, and may hold them:": result["unsearched"],
         "Other entities with the name in theirs were kept:": [each["entity"] for each in result["similar"]],

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from hyperqa.tasks.graph.arrays import EntityCodes, paired
+from hyperqa.tasks.graph.arrays import EntityCodes, paired, spread
 from hyperqa.tasks.language import roles
 from hyperqa.tasks.language.text import class_name, local_name
 from hyperqa.warehouse.schemas import conform
@@ -20,7 +20,7 @@ NEARLY_ALL = 0.8
 _LARGE_KIND = 0.2  # of all entities
 MIN_SHARE_JOINED = 0.1  # of a relation's facts, for a class to be listed at one of its ends
 MAX_JOINED = 8
-_SAMPLED_FACTS = 500  # of each relation, to find those classes
+_SAMPLED_FACTS = 300  # of each relation, to find those classes
 THING = "thing"
 _NONE = -1
 col = pl.col
@@ -37,7 +37,8 @@ class Role(NamedTuple):
 
 def _roles(relations: pl.DataFrame, facts: pl.DataFrame, end: str, wanted: np.ndarray) -> list[Role]:
     """The roles that some wanted entity plays at the "head" or "tail", the largest first."""
-    keys = pl.Series(paired(facts["relation"].to_numpy(), facts[end].to_numpy())).sort().unique().to_numpy()
+    keys = np.sort(paired(facts["relation"].to_numpy(), facts[end].to_numpy()))
+    keys = keys[np.diff(keys, prepend=_NONE) > 0]
     starts = keys.searchsorted(np.arange(1, len(relations), dtype=np.int64) << 32)
     members = np.split(keys.astype(np.int32), starts)
     found = [Role(*row, members[row[1]]) for row in relations["relation", "code", "facts"].iter_rows()]
@@ -134,6 +135,11 @@ def _typed(entities: pl.DataFrame, relations: pl.DataFrame, facts: pl.DataFrame)
     return members.join(named, on="node").select("entity", "class"), above["parent"]
 
 
+def _numbered(names: pl.Series) -> pl.Series:
+    """Class names as integers in their own order, since millions of texts are slow to sort and to group."""
+    return names.cast(pl.Enum(names.unique().sort()))
+
+
 def find_classes(
     entities: pl.DataFrame, relations: pl.DataFrame, facts: pl.DataFrame, declared: pl.DataFrame
 ) -> pl.DataFrame:
@@ -152,21 +158,30 @@ def find_classes(
         repeated = pl.Series(names).gather(np.arange(len(names)).repeat([len(codes) for codes in members]))
         parts.append(pl.DataFrame({"entity": np.concatenate(members), "class": repeated}).with_columns(inferred=True))
     classes = pl.concat(conform("classes", part) for part in parts)
-    return classes.unique(["entity", "class"], keep="first").sort("entity", "class")
+    keys = paired(classes["entity"].to_numpy(), _numbered(classes["class"]).to_physical().to_numpy())
+    return classes[np.unique(keys, return_index=True)[1]]  # sorted, and a stated class before an inferred one
 
 
-def joined_classes(relations: pl.DataFrame, facts: pl.DataFrame, classes: pl.DataFrame) -> pl.DataFrame:
+def joined_classes(
+    relations: pl.DataFrame, facts: pl.DataFrame, classes: pl.DataFrame, entity_count: int
+) -> pl.DataFrame:
     """Give each relation its `head_classes` and `tail_classes`, from an even sample of its facts."""
     relation = facts["relation"].to_numpy()
     share = _SAMPLED_FACTS / relations["facts"].to_numpy().clip(1).astype(np.float32)
     draws = np.random.default_rng(0).random(len(facts), np.float32)
     sample = facts.filter(draws < share[relation]).with_columns(sampled=pl.len().over("relation"))
-    sizes = classes.group_by("class").len("size")
+    names = _numbered(classes["class"])
+    sizes = names.value_counts(name="size")
+    class_counts = np.bincount(classes["entity"].to_numpy(), minlength=entity_count)
+    first_class = class_counts.cumsum() - class_counts
     for end in ("head", "tail"):
-        counts = sample.join(classes, left_on=end, right_on="entity").group_by("relation", "class", "sampled").len()
+        nodes = sample[end].to_numpy()
+        fact, row = spread(first_class[nodes], class_counts[nodes])
+        pairs = sample["relation", "sampled"][fact].with_columns(names.gather(row))
+        counts = pairs.group_by("relation", "class", "sampled").len()
         common = counts.filter(col("len") >= MIN_SHARE_JOINED * col("sampled")).join(sizes, on="class")
         ranked = common.sort("len", "size", "class", descending=[True, False, False])
-        listed = ranked.group_by("relation").agg(col("class").head(MAX_JOINED))
+        listed = ranked.group_by("relation").agg(col("class").head(MAX_JOINED).cast(pl.String))
         listed = relations.select("code").join(
             listed, left_on="code", right_on="relation", how="left", maintain_order="left"
         )

@@ -15,7 +15,7 @@ def describe(tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
     known = {table: conform(table, tables.get(table)) for table in _GIVEN}
     known |= read_values(known["entities"], known["relations"], known["facts"])
     known["classes"] = find_classes(known["entities"], known["relations"], known["facts"], known["classes"])
-    known["relations"] = joined_classes(known["relations"], known["facts"], known["classes"])
+    known["relations"] = joined_classes(known["relations"], known["facts"], known["classes"], len(known["entities"]))
     return {table: conform(table, frame) for table, frame in known.items()}
 
 

@@ -101,7 +101,11 @@ def test_their_faces_go_and_a_build_does_not_bring_them_back(tmp_path, warehouse
     api.build(source, warehouse=warehouse, link="faces", face_model=shared("data/faces/pack"), hops=1)
     entity, name = rows("SELECT entity, name FROM faces JOIN entities USING (entity) ORDER BY 1", warehouse)[0]
     others = [f"SELECT image, x1, entity FROM faces WHERE entity IS DISTINCT FROM '{entity}'"]
-    theirs = len(rows(f"FROM faces WHERE entity = '{entity}' UNION ALL BY NAME FROM gallery WHERE entity = '{entity}'", warehouse))
+    theirs = len(
+        rows(
+            f"FROM faces WHERE entity = '{entity}' UNION ALL BY NAME FROM gallery WHERE entity = '{entity}'", warehouse
+        )
+    )
 
     def embeddings():
         return {each for path in warehouse.glob("embeddings/*") for each in pl.read_parquet(path)["embedding"] if each}

@@ -53,7 +53,9 @@ def _scrub_kept(store: Warehouse, manifest: Manifest, scrubber: Scrubber) -> dic
         if owner in manifest.runs:
             kept[owner] = files
         elif owner.startswith(PIN):  # an older version, with codes of its own
-            pinned = Scrubber(scrubber.marks, {table: store.read([file]) for table, file in zip(PINNED, files, strict=True)})
+            pinned = Scrubber(
+                scrubber.marks, {table: store.read([file]) for table, file in zip(PINNED, files, strict=True)}
+            )
             kept[owner] = [pinned.file(store, file) for file in files]
             scrubber.removed_rows += pinned.removed_rows
         else:

@@ -160,13 +160,17 @@ class Scrubber:
     def _made_anonymous(self, frame: pl.DataFrame) -> pl.DataFrame:
         """In a photo they become someone unknown, so that the others keep their places and their scene."""
         if set(_PHOTO_TEXTS) <= set(frame.columns):
-            people = [person for person in frame["people"].explode().drop_nulls().unique() if self._means_someone(person)]
+            people = [
+                person for person in frame["people"].explode().drop_nulls().unique() if self._means_someone(person)
+            ]
             frame = frame.with_columns(
                 col("people").list.eval(pl.element().replace(people, "")) if people else col("people"),
                 caption=pl.when(~_rows_where(frame["caption"], self.names_someone)).then("caption"),
             )
         if {"object_id", "entity"} <= set(frame.columns):
-            frame = frame.with_columns(entity=pl.when(~_rows_where(frame["entity"], self._means_someone)).then("entity"))
+            frame = frame.with_columns(
+                entity=pl.when(~_rows_where(frame["entity"], self._means_someone)).then("entity")
+            )
         return frame
 
     def frame(self, table: str, frame: pl.DataFrame) -> pl.DataFrame:
