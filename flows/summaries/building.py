@@ -13,8 +13,17 @@ def _faces(faces: Summary) -> list[str]:
     return lines
 
 
+def _reading(notes_by_file: dict[str, list[str]]) -> list[str]:
+    lines = []
+    for file, notes in notes_by_file.items():
+        lines += [file, *(f"  {note}" for note in notes)]
+    return [*lines, ""] if lines else []
+
+
 def build(built: Summary) -> str:
+    deferred = built.get("deferred_seeds", 0)
     lines = [
+        *_reading(built.get("reading", {})),
         f"Built {built['source']} into {built['warehouse']}",
         ", ".join(f"{built[name]:,} {name}" for name in ("facts", "entities", "relations", "questions")),
         *(_faces(built["faces"]) if built.get("faces") else []),
@@ -26,9 +35,14 @@ def build(built: Summary) -> str:
             ]
             * (built["scenes"]["mode"] != "off")
         ),
-        f"{built['walks']:,} walks of up to {built['hops']} hops from {built['seeds']:,} seeds, "
+        f"{built['walks']:,} walks of up to {built['hops']} hops from {built['seeds'] - deferred:,} seeds, "
         + ("in both directions" if built["inverse"] else "forwards"),
     ]
+    if deferred:
+        lines.append(
+            f"{deferred:,} more seeds have too many routes to store. `routes`, `paths` and `hyperedges` work theirs "
+            "out when queried: filter by `seed`."
+        )
     if built["cut_seeds"]:
         lines.append(
             f"{built['cut_seeds']:,} seeds are cut at {built['max_walks']:,} walks, so `hyperedges` lists "

@@ -7,16 +7,15 @@ from contextlib import contextmanager
 from hyperqa.tasks.building.stage import Build, Output
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.graph.schema import describe
+from hyperqa.tasks.readers.people import add_gallery
 from hyperqa.tasks.vision.images import list_images
 from hyperqa.warehouse import UserError
-from hyperqa.warehouse.store import digest
 
 _COUNTED = ("entities", "relations", "facts", "questions", "photos")
 
 
 def source_content(build: Build, _: Knowledge) -> object:
-    contents = [(path.name, digest(path)) for path in build.layout.files]
-    return [build.layout.label, contents, list(list_images(build.layout.gallery))]
+    return [build.layout.content(), list(list_images(build.layout.gallery))]
 
 
 @contextmanager
@@ -35,16 +34,13 @@ def _without_collection() -> Iterator[None]:
 def read(build: Build, _: Knowledge) -> Output:
     source = build.layout.read()
     source.refuse_if_mostly_bad()
-    if not (
-        source.facts
-        or source.photos
-        or len(source.scenes["annotated_objects"].frame())
-        or build.layout.gallery
-        or build.layout.images
-    ):
-        raise UserError(f"{build.options.source} holds no facts.")
-    source.add_gallery(list(list_images(build.layout.gallery)))
+    if source.is_empty() and not (build.layout.gallery or build.layout.images):
+        account = "".join(f"\n{file}: {note}" for file, notes in source.notes.items() for note in notes)
+        raise UserError(f"{build.options.source} holds no facts.{account}")
+    add_gallery(source, list(list_images(build.layout.gallery)))
     tables = source.tables()
+    reading = source.report()
+    del source  # its text outweighs all the tables
     tables |= describe(tables)
     figures: dict[str, object] = {table: len(tables[table]) for table in _COUNTED}
-    return build.written(figures, **tables)
+    return build.written(figures | {"reading": reading}, **tables)

@@ -32,7 +32,7 @@ class Build:
 
     @classmethod
     def of(cls, store: Warehouse, options: BuildOptions, mapper: Mapper = map) -> "Build":
-        layout = locate(Path(options.source), options.format, options.subset)
+        layout = locate(options.address, options.format, options.subset, options.encoding)
         if options.images and not Path(options.images).is_dir():
             raise UserError(f"--images {options.images} is not a folder.")
         return cls(store, options, replace(layout, images=Path(options.images)) if options.images else layout, mapper)

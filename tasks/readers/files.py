@@ -1,21 +1,32 @@
 """Finding files and turning them into text."""
 
+import codecs
 import gzip
 import json
-import re
-import unicodedata
 import zlib
-from codecs import BOM_UTF8
 from collections.abc import Iterator
-from io import BufferedIOBase
+from contextlib import contextmanager
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from typing import Any
 
-from bs4.dammit import UnicodeDammit
-
+from hyperqa.tasks.readers.journal import Journal
 from hyperqa.warehouse import UserError
 
 MAX_FILE_BYTES = 8 * 10**9
+BLOCK_BYTES = 2**24
+IMAGE_SUFFIXES = {
+    *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif")
+}
+# What people's programs save today. On a short file, the detector would otherwise pick a museum piece.
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "iso8859-2", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp932", "gb18030", "big5", "cp949"),
+)
+UNDECODED = "\ufdd0"  # stands for bytes that the encoding does not allow; no real text holds this code point
+UNDECODED_REASON = "the row holds bytes that are not valid in the file's encoding"
+codecs.register_error("hyperqa.mark", lambda error: (UNDECODED, error.end))  # type: ignore[attr-defined]
 
 
 def find(folder: Path, *names: str) -> Path | None:
@@ -35,45 +46,103 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _opened(path: Path) -> BufferedIOBase:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+def stem_of(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def opened(path: Path) -> Iterator[BufferedIOBase]:
     try:
-        with _opened(path) as file:
-            size = 0  # counted first, so that a small archive of a huge file is refused without being held
-            while size <= MAX_FILE_BYTES and (block := file.read(2**24)):
-                size += len(block)
-            if size > MAX_FILE_BYTES:
-                raise UserError(f"{path} holds more than {MAX_FILE_BYTES:,} bytes, which is the limit for one file.")
-            file.seek(0)
-            return file.read()
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            yield file
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"{path} cannot be read: {error}.") from error
 
 
-def read_text(path: Path) -> str:
-    text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text:
-        raise UserError(f"{path} is not text that can be read. Save it as UTF-8.")
-    return unicodedata.normalize("NFC", text)
+def first_bytes(path: Path, count: int) -> bytes:
+    with opened(path) as file:
+        return file.read(count)
 
 
-def read_lines(path: Path) -> list[str]:
-    # `splitlines` would also break at control characters inside a name.
-    return re.split(r"\r\n?|\n", read_text(path))
+def read_bytes(path: Path) -> bytes:
+    with opened(path) as file:
+        size = 0  # counted first, so that a small archive of a huge file is refused without being held
+        while size <= MAX_FILE_BYTES and (block := file.read(BLOCK_BYTES)):
+            size += len(block)
+        if size > MAX_FILE_BYTES:
+            raise UserError(f"{path} holds more than {MAX_FILE_BYTES:,} bytes, which is the limit for one file.")
+        file.seek(0)
+        return file.read()
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    return ((number, line) for number, line in enumerate(read_lines(path), 1) if line.strip())
-
-
-def read_json(path: Path) -> Any:
+def check_encoding(name: str) -> None:
     try:
-        return json.loads(read_text(path))
+        b"a".decode(name, "hyperqa.mark")
+    except (LookupError, ValueError) as error:
+        raise UserError(f"There is no encoding {name!r}. Usual ones are utf-8, cp1252 and utf-16.") from error
+
+
+def _encoding_of(path: Path, content: bytes, journal: Journal, chosen: str | None) -> str:
+    import chardet
+
+    chosen = chosen or journal.encoding
+    name = chosen or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)["encoding"]
+    if not name:
+        raise UserError(f"{path} is not text that can be read. Save it as UTF-8, or name its encoding with --encoding.")
+    codec = codecs.lookup(name).name
+    if codec in ("ascii", "utf-8", "utf-8-sig") and not (chosen and codec == "ascii"):
+        journal.note(path.name, "encoding: UTF-8")
+        return "utf-8"
+    journal.note(path.name, f"encoding: {name}" + ("" if chosen else " (a guess; --encoding overrules it)"))
+    return codec
+
+
+def read_text(path: Path, journal: Journal, encoding: str | None = None) -> str:
+    """The whole file, with one kind of line break."""
+    content = read_bytes(path)
+    text = content.decode(_encoding_of(path, content, journal, encoding), "hyperqa.mark").removeprefix("\ufeff")
+    if "\0" in text:
+        raise UserError(f"{path} is not text that can be read. Save it as UTF-8, or name its encoding with --encoding.")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+@contextmanager
+def utf8_stream(path: Path, journal: Journal) -> Iterator[BufferedIOBase]:
+    """For formats that are UTF-8 by rule and may be too large to hold. Only the first block is examined."""
+    start = first_bytes(path, BLOCK_BYTES)
+    if _encoding_of(path, start, journal, None) != "utf-8":
+        yield BytesIO(read_text(path, journal).encode())
+        return
+    with opened(path) as file:
+        file.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)
+        yield file
+
+
+def numbered_lines(path: Path, journal: Journal) -> Iterator[tuple[int, str]]:
+    return lines_of(path.name, read_text(path, journal), journal)
+
+
+def lines_of(file: str, text: str, journal: Journal) -> Iterator[tuple[int, str]]:
+    # `splitlines` would also break at control characters inside a name.
+    for number, line in enumerate(text.split("\n"), 1):
+        if UNDECODED in line:
+            journal.reject(file, number, UNDECODED_REASON)
+        elif line.strip():
+            yield number, line
+
+
+def read_json(path: Path, journal: Journal) -> Any:
+    try:
+        return json.loads(read_text(path, journal).replace(UNDECODED, "\ufffd"))
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}.") from error
+
+
+def read_json_object(path: Path, journal: Journal) -> dict[str, Any]:
+    content = read_json(path, journal)
+    if not isinstance(content, dict):
+        raise UserError(f"{path} should hold one JSON object, keyed by id.")
+    return content
 
 
 def stream_json_list(path: Path) -> Iterator[Any]:
@@ -81,18 +150,11 @@ def stream_json_list(path: Path) -> Iterator[Any]:
     import ijson
 
     try:
-        with _opened(path) as file:
+        with opened(path) as file:
             start = file.read(64)
-            if not start.removeprefix(BOM_UTF8).lstrip().startswith(b"["):
+            if not start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
                 raise UserError(f"{path} should hold a JSON list, in UTF-8.")
             file.seek(start.index(b"["))
             yield from ijson.items(file, "item", use_float=True)
-    except (ijson.JSONError, OSError, EOFError, zlib.error, UnicodeError) as error:
+    except (ijson.JSONError, UnicodeError) as error:
         raise UserError(f"{path} is not valid JSON: {str(error).splitlines()[0]}") from error
-
-
-def read_json_object(path: Path) -> dict[str, Any]:
-    content = read_json(path)
-    if not isinstance(content, dict):
-        raise UserError(f"{path} should hold one JSON object, keyed by id.")
-    return content

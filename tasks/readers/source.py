@@ -1,70 +1,83 @@
-"""What every reader returns, and its coding into tables."""
+"""What every reader fills, and where a source keeps its files."""
 
-import re
-from collections import Counter
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import polars as pl
-import pyarrow as pa
 
-from hyperqa.tasks.language.text import clean, name_key
-from hyperqa.warehouse import UserError
-from hyperqa.warehouse.schemas import SCHEMAS, conform
+from hyperqa.tasks.readers.coding import coded_knowledge
+from hyperqa.tasks.readers.growing import GrowingTable, Row, frame_of
+from hyperqa.tasks.readers.journal import Journal
+from hyperqa.tasks.readers.settings import Settings
+from hyperqa.warehouse.schemas import SCHEMAS
+from hyperqa.warehouse.store import digest
 
 MAX_QUESTION_CHARACTERS = 2000
 MAX_FIELD_CHARACTERS = 100_000
-_COPY_NUMBER = re.compile(r"([ _-]\d{1,4}| ?\(\d+\))$")
 SCENE_TABLES = ("annotated_objects", "annotated_relations", "given_detections")
-Row = dict[str, Any]
+TRIPLE = ("head", "relation", "tail")
+_TOO_LONG = f"a field is longer than {MAX_FIELD_CHARACTERS:,} characters"
+_FACTS = {**dict.fromkeys(TRIPLE, pl.String), "literal": pl.Boolean}
+_QUALIFIERS = dict.fromkeys((*TRIPLE, "qualifier", "value"), pl.String)
+_NAMES = dict.fromkeys(("entity", "name"), pl.String)
+_CLASSES = dict.fromkeys(("entity", "class"), pl.String)
 
 
 @dataclass
-class Rows:
-    """A table that is filled row by row and packed as it grows, since Visual Genome has millions."""
+class Source(Journal):
+    """A source as read. Entities and relations are still text."""
 
-    table: str
-    pending: list[Row] = field(default_factory=list)
-    packed: list[pl.DataFrame] = field(default_factory=list)
-
-    def extend(self, rows: list[Row]) -> None:
-        self.pending += rows
-        if len(self.pending) >= 100_000:
-            self.packed, self.pending = [*self.packed, _table(self.table, self.pending)], []
-
-    def frame(self) -> pl.DataFrame:
-        return pl.concat([*self.packed, _table(self.table, self.pending)])
-
-
-@dataclass
-class Source:
-    """A data set as read. Entities and relations are still text."""
-
-    facts: list[tuple[str, str, str]] = field(default_factory=list)
-    names: dict[str, str] = field(default_factory=dict)
-    aliases: dict[str, list[str]] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
+    # `literal` says whether the tail is a value. It is null where the file does not tell.
+    facts: GrowingTable = field(default_factory=partial(GrowingTable, _FACTS))
+    qualifiers: GrowingTable = field(default_factory=partial(GrowingTable, _QUALIFIERS))
+    # An entity's first name is its name, and the rest are its aliases.
+    names: GrowingTable = field(default_factory=partial(GrowingTable, _NAMES))
+    classes: GrowingTable = field(default_factory=partial(GrowingTable, _CLASSES))
+    units: dict[str, str] = field(default_factory=dict)  # by relation
+    value_types: dict[str, str] = field(default_factory=dict)  # by relation, where the tails' spelling would mislead
+    glossary: dict[str, list[str]] = field(default_factory=dict)
     questions: dict[str, Row] = field(default_factory=dict)
     photos: dict[str, Row] = field(default_factory=dict)
-    scenes: dict[str, "Rows"] = field(default_factory=lambda: {table: Rows(table) for table in SCENE_TABLES})
+    scenes: dict[str, GrowingTable] = field(
+        default_factory=lambda: {table: GrowingTable(SCHEMAS[table]) for table in SCENE_TABLES}
+    )
     gallery: list[Row] = field(default_factory=list)
-    rejects: list[tuple[str, int | None, str]] = field(default_factory=list)
-    accepted: Counter[str] = field(default_factory=Counter)
 
-    def reject(self, file: str, line: int | None, reason: str) -> None:
-        self.rejects.append((file, line, reason))
+    def is_empty(self) -> bool:
+        return not (self.facts or self.names or self.photos or self.scenes["annotated_objects"])
 
     def add_fact(self, file: str, line: int | None, fields: list[str]) -> None:
-        if len(fields) != 3:
+        if len(fields) != len(TRIPLE):
             self.reject(file, line, f"a fact has 3 fields, and this row has {len(fields)}")
         elif max(map(len, fields)) > MAX_FIELD_CHARACTERS:
-            self.reject(file, line, f"a field is longer than {MAX_FIELD_CHARACTERS:,} characters")
+            self.reject(file, line, _TOO_LONG)
         elif not all(fields):
-            self.reject(file, line, f"the fact's {('head', 'relation', 'tail')[fields.index('')]} is empty")
+            self.reject(file, line, f"the fact's {TRIPLE[fields.index('')]} is empty")
         else:
-            self.facts.append((fields[0], fields[1], fields[2]))
+            self.facts.add_rows([dict(zip(TRIPLE, fields, strict=True))])
             self.accepted[file] += 1
+
+    def add_facts(self, file: str, facts: pl.DataFrame) -> pl.DataFrame:
+        """Add many at once, with null for an empty field and their `line` if known. Returns those accepted."""
+        faults = {f"the fact's {part} is empty": pl.col(part).is_null() for part in TRIPLE}
+        if facts.select(pl.any_horizontal(pl.col(*TRIPLE).str.len_bytes() > MAX_FIELD_CHARACTERS).any()).item():
+            faults[_TOO_LONG] = pl.any_horizontal(pl.col(*TRIPLE).str.len_chars() > MAX_FIELD_CHARACTERS)
+        for reason, fault in faults.items():
+            if len(bad := facts.filter(fault)):
+                self.reject_lines(file, bad["line"] if "line" in bad else [None] * len(bad), reason)
+                facts = facts.filter(~fault)
+        self.facts.add_frame(facts)
+        self.accepted[file] += len(facts)
+        return facts
+
+    def add_synonym(self, term: str, alias: str) -> None:
+        if alias != term and alias not in self.glossary.setdefault(term, []):
+            self.glossary[term].append(alias)
 
     def add_question(self, file: str, line: int | None, question_id: str, text: str, **columns: Any) -> None:
         image = columns.get("image")
@@ -80,8 +93,8 @@ class Source:
             self.questions[question_id] = {"question_id": question_id, "text": text, **columns}
             self.accepted[file] += 1
 
-    def add_photo(self, file: str, line: int | None, image: str, caption: str, people: list[str]) -> None:
-        photo = {"image": image, "caption": caption or None, "people": people}
+    def add_photo(self, file: str, line: int | None, image: str, caption: str, people: list[str], **more: Any) -> None:
+        photo = {"image": image, "caption": caption or None, "people": people, **more}
         if not image or leaves_folder(image):
             self.reject(file, line, f"the image {image!r} is not a name inside the images folder")
         elif self.photos.setdefault(image, photo) != photo:
@@ -93,110 +106,47 @@ class Source:
         if image in self.photos or leaves_folder(image):
             return self.reject(file, None, f"the image {image!r} is described twice, or lies outside the images folder")
         self.photos[image] = {"image": image, "people": [], **photo}
-        self.scenes["annotated_objects"].extend(objects)
-        self.scenes["annotated_relations"].extend(relations)
+        self.scenes["annotated_objects"].add_rows(objects)
+        self.scenes["annotated_relations"].add_rows(relations)
         self.accepted[file] += 1
 
     def _scene_tables(self) -> dict[str, pl.DataFrame]:
         """Objects that lack a name or repeat an id, and relations that lack an end, go to the rejects."""
-        objects, relations, detections = (self.scenes[table].frame() for table in SCENE_TABLES)
+        objects = self.scenes["annotated_objects"].frame()
         usable = (pl.col("name") != "") & pl.struct("image", "object_id").is_first_distinct()
         for image, key in objects.filter(~usable)["image", "object_id"].iter_rows():
             self.reject("scene_objects", None, f"object {key} of image {image} has no name, or its id is used twice")
         objects = objects.filter(usable)
+
+        relations = self.scenes["annotated_relations"].frame()
         keys = objects.select(pl.struct("image", id="object_id")).to_series().implode()
-        whole = pl.all_horizontal(
-            pl.col("predicate") != "", *(pl.struct("image", id=end).is_in(keys) for end in ("subject_id", "object_id"))
-        )
+        has_ends = (pl.struct("image", id=end).is_in(keys) for end in ("subject_id", "object_id"))
+        whole = pl.all_horizontal(pl.col("predicate") != "", *has_ends)
         for row in relations.filter(~whole).iter_rows():
-            self.reject(
-                "scene_relations", None, "in image {}, the relation {} {!r} {} lacks an object or a name".format(*row)
-            )
-        return dict(
-            zip(SCENE_TABLES, (objects, relations.filter(whole).unique(maintain_order=True), detections), strict=True)
-        )
-
-    def add_gallery(self, files: list[str]) -> None:
-        """Reference photos are ENTITY.jpg or ENTITY/*.jpg, by id or name. Someone with no facts becomes an entity."""
-        ids = {*self.names, *(entity for head, _, tail in self.facts for entity in (head, tail))} if files else set()
-        by_name: dict[str, set[str]] = {}
-        for entity in ids:
-            for name in (self.names.get(entity, entity), *self.aliases.get(entity, [])):
-                by_name.setdefault(name_key(name), set()).add(entity)
-        for file in files:
-            label = clean(file.split("/")[0] if "/" in file else PurePosixPath(file).stem)
-            spellings = (label, _COPY_NUMBER.sub("", label))
-            known = (
-                found for name in spellings if (found := {name} if name in ids else by_name.get(name_key(name) or name))
-            )
-            entities = next(known, {label})
-            if len(entities) > 1:
-                self.reject(
-                    f"gallery/{file}",
-                    None,
-                    f"the name stands for several entities ({', '.join(sorted(entities))}); use an id",
-                )
-            else:
-                self.gallery.append({"file": file, "entity": min(entities)})
-                self.names.setdefault(min(entities), min(entities))
-
-    def refuse_if_mostly_bad(self) -> None:
-        for file, bad in Counter(file for file, _, _ in self.rejects).items():
-            if bad > self.accepted[file]:
-                _, line, reason = next(reject for reject in self.rejects if reject[0] == file)
-                where = f"Line {line}" if line else "The first"
-                raise UserError(f"{file}: {bad} of {bad + self.accepted[file]} rows are unusable. {where}: {reason}.")
+            reason = "in image {}, the relation {} {!r} {} lacks an object or a name".format(*row)
+            self.reject("scene_relations", None, reason)
+        return {
+            "annotated_objects": objects,
+            "annotated_relations": relations.filter(whole).unique(maintain_order=True),
+            "given_detections": self.scenes["given_detections"].frame(),
+        }
 
     def question_table(self) -> pl.DataFrame:
-        return _table("questions", list(self.questions.values())).with_columns(
+        return frame_of(list(self.questions.values()), SCHEMAS["questions"]).with_columns(
             pl.int_range(pl.len(), dtype=pl.Int32).alias("question"), pl.col(pl.List(pl.String)).fill_null([])
         )
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        """Code entities and relations in sorted order, so that the order of a file's facts changes nothing."""
-        facts = pl.DataFrame(self.facts, schema=dict.fromkeys(("head", "relation", "tail"), pl.String), orient="row")
-        people = (person for photo in self.photos.values() for person in photo["people"] if person)
-        ids = pl.concat([facts["head"], facts["tail"], pl.Series([*self.names, *people], dtype=pl.String)])
-        ids, relations = ids.unique().sort(), facts["relation"].unique().sort()
-        aliases = pl.DataFrame(
-            {"entity": list(self.aliases), "aliases": list(self.aliases.values())},
-            schema={"entity": pl.String, "aliases": pl.List(pl.String)},
-        )
-        entities = (
-            pl.DataFrame({"entity": ids})
-            .with_row_index("code")
-            .join(aliases, on="entity", how="left", maintain_order="left")
-            .with_columns(pl.col("aliases").fill_null([]), name=pl.col("entity").replace(self.names))
-        )
-        coded = facts.select(
-            pl.col("head", "tail").cast(pl.Enum(ids)).to_physical(),
-            pl.col("relation").cast(pl.Enum(relations)).to_physical(),
-        )
+        glossary = [{"term": term, "aliases": aliases} for term, aliases in sorted(self.glossary.items()) if aliases]
         return {
-            "entities": conform("entities", entities),
-            "relations": conform("relations", pl.DataFrame({"relation": relations}).with_row_index("code")),
-            "facts": conform("facts", coded).unique().sort("head", "relation", "tail"),
+            **coded_knowledge(self),
+            "glossary": frame_of(glossary, SCHEMAS["glossary"]),
             "questions": self.question_table(),
-            "photos": _table("photos", list(self.photos.values())),
-            "gallery": _table("gallery", self.gallery),
+            "photos": frame_of(list(self.photos.values()), SCHEMAS["photos"]),
+            "gallery": frame_of(self.gallery, SCHEMAS["gallery"]),
             **self._scene_tables(),
             "rejects": pl.DataFrame(self.rejects, schema=SCHEMAS["rejects"], orient="row"),
         }
-
-
-def _table(name: str, rows: list[Row]) -> pl.DataFrame:
-    return pl.DataFrame(
-        {column: _column([row.get(column) for row in rows], kind) for column, kind in SCHEMAS[name].items()}
-    )
-
-
-def _column(values: list[Any], kind: pl.DataType) -> pl.Series:
-    try:
-        # Polars builds list columns one row at a time, which is ten times slower than Arrow.
-        listed = kind == pl.List(pl.String)
-        return pl.Series(pa.array(values, pa.large_list(pa.large_string())) if listed else values, dtype=kind)
-    except UnicodeEncodeError as error:
-        raise UserError(f"The source holds half a character, in {error.object[:80]!a}.") from error
 
 
 def leaves_folder(image: str) -> bool:
@@ -205,11 +155,27 @@ def leaves_folder(image: str) -> bool:
 
 @dataclass(frozen=True)
 class Layout:
-    """Where one source keeps things. Found from names alone, so that an unchanged source is never parsed."""
+    """Where one source keeps things. Found without reading it, so that an unchanged source is never parsed."""
 
     files: list[Path]
-    read: Callable[[], Source]
+    fill: Callable[[Source], None]
     label: str  # the name under which results are published
     hops: int = 3
     images: Path | None = None
     gallery: Path | None = None
+    more_images: tuple[Path, ...] = ()
+    unread: dict[str, str] = field(default_factory=dict)  # files beside the source's own, each with the reason
+    is_live: bool = False  # a database server, whose tables may change at any time
+    encoding: str | None = None
+
+    def content(self) -> object:
+        """All that the reading depends on."""
+        digests = [(path.name, digest(path)) for path in self.files]
+        return [self.label, self.encoding, digests, self.unread, self.is_live and time.time_ns()]
+
+    def read(self) -> Source:
+        source = Source(encoding=self.encoding)
+        self.fill(source)
+        for name, reason in self.unread.items():
+            source.note(name, f"not read: {reason}")
+        return source

@@ -6,7 +6,7 @@ import pytest
 from helpers import rows, shared
 from hyperqa.flows import api
 from hyperqa.tasks.readers import locate
-from hyperqa.tasks.readers.pathquestion import parse_answers
+from hyperqa.tasks.readers.data_sets.pathquestion import parse_answers
 from hyperqa.warehouse import UserError
 
 SIZES = {"PQ-2H": 1908, "PQ-3H": 5198, "PQ-M": 7106, "PQL-2H": 1594, "PQL-3H": 1031, "PQL-3H-More": 2062, "PQL-M": 2625}
@@ -16,7 +16,7 @@ SIZES = {"PQ-2H": 1908, "PQ-3H": 5198, "PQ-M": 7106, "PQL-2H": 1594, "PQL-3H": 1
 def test_pathquestion_is_read_whole(subset):
     source = locate(shared("data/pathquestion"), None, subset.lower()).read()
     assert (len(source.questions), source.rejects) == (SIZES[subset], [])
-    tails = {tail for *_, tail in source.facts}
+    tails = set(source.facts.frame()["tail"])
     assert all(set(question["answers"]) <= tails for question in source.questions.values())
 
 
@@ -63,7 +63,7 @@ def test_kvqa_maps_people_back_and_trusts_no_short_list_of_tags(tmp_path):
     }
     (tmp_path / "dataset.json").write_text(json.dumps({"1": record | {"Type of Question": [["spatial"]]}, "2": {}}))
     source = locate(tmp_path, None, None).read()
-    assert source.facts[:2] == [("Q1", "wed", "Q2"), ("Q2", "born", "Victoria")]
+    assert source.facts.frame().drop("literal").rows()[:2] == [("Q1", "wed", "Q2"), ("Q2", "born", "Victoria")]
     assert [(row["answers"], row["categories"]) for row in source.questions.values()] == [
         (["None"], []),
         (["Voilà"], []),
@@ -93,5 +93,5 @@ def test_fvqa_never_reads_a_questions_supporting_fact(tmp_path):
         )
     )
     real, blanked = (locate(folder, None, None).read() for folder in (shared("data/fvqa"), copy))
-    assert real == blanked
+    assert real.questions == blanked.questions and real.facts.frame().equals(blanked.facts.frame())
     assert len(real.questions) == 5826 and {len(row["folds"]) for row in real.questions.values()} == {5}

@@ -85,10 +85,14 @@ def read(folder, name=None, content=None):
     return source
 
 
+def facts_of(source):
+    return source.facts.frame().drop("literal").rows()
+
+
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_a_resaved_file_gives_the_same_facts(tmp_path, saving):
     source = read(tmp_path, *SAVINGS[saving])
-    assert (source.facts, source.rejects) == (FACTS, [])
+    assert (facts_of(source), source.rejects) == (FACTS, [])
 
 
 def test_stray_quotes_never_merge_rows(tmp_path):
@@ -98,7 +102,7 @@ def test_stray_quotes_never_merge_rows(tmp_path):
         ("disc", "size", '12"'),
         ('"Weird Al" Yankovic', "is", "funny"),
     ]
-    assert read(tmp_path, "facts.tsv", "".join("\t".join(fact) + "\n" for fact in facts)).facts == facts
+    assert facts_of(read(tmp_path, "facts.tsv", "".join("\t".join(fact) + "\n" for fact in facts))) == facts
 
 
 def test_typed_cells_read_as_they_were_shown(tmp_path):
@@ -107,7 +111,7 @@ def test_typed_cells_read_as_they_were_shown(tmp_path):
         "facts.xlsx",
         workbook([HEADER, ("a", "year", 1950), ("a", "born", date(1950, 9, 17)), ("a", "height", 1.5)]),
     )
-    assert [tail for *_, tail in source.facts] == ["1950", "1950-09-17", "1.5"]
+    assert [tail for *_, tail in facts_of(source)] == ["1950", "1950-09-17", "1.5"]
 
 
 def test_ntriples_take_names_from_labels(tmp_path):
@@ -120,19 +124,18 @@ def test_ntriples_take_names_from_labels(tmp_path):
 _:b1 <http://example.org/code> "007"^^<http://www.w3.org/2001/XMLSchema#integer> .
 broken
 """)  # fmt: skip
-    assert [source.names.get(part, part) for part in source.facts[0]] == [
-        "Émile Zola",
-        "visited",
-        "New_York",
+    entities = source.tables()["entities"]
+    assert facts_of(source) == [
+        ("http://example.org/Q1", "visited", "http://example.org/New_York"),
+        ("_:b1", "code", "007"),
     ]
-    assert source.facts[1][1:] == ("code", "007") and source.facts == read(tmp_path).facts
-    assert source.aliases["http://example.org/Q1"] == ["Zola, Emil"]
+    assert entities["name", "aliases"].rows()[2:] == [("New York", []), ("Émile Zola", ["Zola, Emil"])]
     assert [line for _, line, _ in source.rejects] == [7]
 
 
 def test_bad_rows_are_rejected_by_line(tmp_path):
     source = read(tmp_path, "facts.csv", text() + "a,b,c,d\n\na,b,\n")
-    assert source.facts == FACTS
+    assert facts_of(source) == FACTS
     assert [(line, reason[:17]) for _, line, reason in source.rejects] == [
         (7, "4 fields where 3 "),
         (9, "the fact's tail i"),

@@ -4,7 +4,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from hyperqa.tasks.readers.files import find, read_json, read_json_object, require
-from hyperqa.tasks.readers.source import Layout, Row, Source
+from hyperqa.tasks.readers.growing import Row
+from hyperqa.tasks.readers.source import Layout, Source
 
 
 def _graph(
@@ -47,12 +48,14 @@ def layout(folder: Path, subset: str | None) -> Layout:
     annotations = {part: require(folder, f"annotations_{part}.json") for part in ("train", "test")}
     sizes = [path for part in annotations if (path := find(folder, f"{part}_image_metadata.json"))]
 
-    def read() -> Source:
-        source, (names, predicates) = Source(), map(read_json, vocabularies)
+    def fill(source: Source) -> None:
+        names, predicates = (read_json(path, source) for path in vocabularies)
         # One image is .jpg in one file and .gif in the other.
-        size_of = {PurePosixPath(image).stem: size for path in sizes for image, size in read_json_object(path).items()}
+        size_of = {
+            PurePosixPath(image).stem: size for path in sizes for image, size in read_json_object(path, source).items()
+        }
         for part, path in annotations.items():
-            for image, edges in read_json_object(path).items():
+            for image, edges in read_json_object(path, source).items():
                 try:
                     size = {side: float(length) for side, length in size_of.get(PurePosixPath(image).stem, {}).items()}
                     source.add_scene(
@@ -67,8 +70,7 @@ def layout(folder: Path, subset: str | None) -> Layout:
                     source.reject(
                         path.name, None, f"the graph of {image} is malformed ({type(error).__name__}: {error})"
                     )
-        return source
 
     return Layout(
-        [*vocabularies, *annotations.values(), *sizes], read, "VRD", images=find(folder, "images", "sg_dataset")
+        [*vocabularies, *annotations.values(), *sizes], fill, "VRD", images=find(folder, "images", "sg_dataset")
     )

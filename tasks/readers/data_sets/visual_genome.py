@@ -6,11 +6,13 @@ from typing import Any
 
 from hyperqa.tasks.language.text import clean
 from hyperqa.tasks.readers.files import find, stream_json_list
-from hyperqa.tasks.readers.source import Layout, Row, Source
+from hyperqa.tasks.readers.growing import Row
+from hyperqa.tasks.readers.source import Layout, Source
 from hyperqa.warehouse import UserError
 
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 _PARTS = ("train", "val", "test")
+_PHOTO_FOLDERS = ("VG_100K", "VG_100K_2")
 
 
 def _label(text: str) -> str:
@@ -108,8 +110,7 @@ def layout(folder: Path, subset: str | None) -> Layout:
     if not graphs and not questions:
         raise UserError(f"{folder} has no scene_graphs.json, relationships.json or VG_train_decoys.json.")
 
-    def read() -> Source:
-        source = Source()
+    def fill(source: Source) -> None:
         for number, records in enumerate(_records(graphs), 1):
             try:
                 _read_graph(graphs[0].name, records, source)
@@ -117,6 +118,10 @@ def layout(folder: Path, subset: str | None) -> Layout:
                 source.reject(graphs[0].name, number, f"the graph is malformed ({type(error).__name__}: {error})")
         for part, path in questions.items():
             _read_questions(path, part, source)
-        return source
 
-    return Layout([*graphs, *questions.values()], read, "qaVG", images=find(folder, "images", "VG_100K"))
+    # The release's two archives unpack side by side, in the source or in its images folder.
+    images = find(folder, "images")
+    halves = [path for parent in (folder, images) if parent for name in _PHOTO_FOLDERS if (path := find(parent, name))]
+    is_only_a_parent = any(half.parent == images for half in halves)
+    first, *more = [*([images] if images and not is_only_a_parent else []), *halves] or [None]
+    return Layout([*graphs, *questions.values()], fill, "qaVG", images=first, more_images=tuple(filter(None, more)))

@@ -38,7 +38,7 @@ def parse_answers(field: str) -> list[str]:
 
 
 def _read_questions(path: Path, stem: str, source: Source) -> None:
-    for line, text in numbered_lines(path):
+    for line, text in numbered_lines(path, source):
         question, answer, chain, *_ = [*map(clean, text.split("\t")), "", ""]
         if answers := parse_answers(answer):
             relations = chain.split("#<end>")[0].split("#")[1::2]
@@ -52,13 +52,11 @@ def layout(folder: Path, subset: str | None) -> Layout:
     questions = {stem: require(folder, f"{stem}.txt") for stem in pairs}
     facts = [require(folder, f"{stem}.txt") for stem in pairs.values()]
 
-    def read() -> Source:
-        source = Source()
+    def fill(source: Source) -> None:
         for path in facts:
-            for line, text in numbered_lines(path):
+            for line, text in numbered_lines(path, source):
                 source.add_fact(path.name, line, [clean(field) for field in text.rstrip().split("\t")])
         for stem, path in questions.items():
             _read_questions(path, stem, source)
-        return source
 
-    return Layout([*facts, *questions.values()], read, str(subset), hops)
+    return Layout([*facts, *questions.values()], fill, str(subset), hops)

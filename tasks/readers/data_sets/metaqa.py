@@ -24,14 +24,14 @@ def recognises(folder: Path) -> bool:
 
 
 def layout(folder: Path, subset: str | None) -> Layout:
-    facts, questions = require(folder, "kb.txt"), _question_files(folder, str(subset))
+    facts = require(folder, "kb.txt")
+    questions = _question_files(folder, str(subset))
 
-    def read() -> Source:
-        source = Source()
-        for line, text in numbered_lines(facts):
+    def fill(source: Source) -> None:
+        for line, text in numbered_lines(facts, source):
             source.add_fact(facts.name, line, [clean(field) for field in text.split("|")])
         for part, path in questions.items():
-            for line, text in numbered_lines(path):
+            for line, text in numbered_lines(path, source):
                 question, _, answers = text.partition("\t")
                 if not answers.strip():
                     source.reject(path.name, line, "expected question<TAB>a1|a2")
@@ -45,6 +45,5 @@ def layout(folder: Path, subset: str | None) -> Layout:
                     entities=[clean(topic) for topic in _TOPIC.findall(question)],
                     folds=[part] if {"train", "test"} <= questions.keys() else [],  # one file alone is no split
                 )
-        return source
 
-    return Layout([facts, *questions.values()], read, f"MetaQA-{subset}", int(str(subset)[0]))
+    return Layout([facts, *questions.values()], fill, f"MetaQA-{subset}", int(str(subset)[0]))

@@ -5,14 +5,21 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+import polars as pl
 from rapidfuzz import fuzz
 
 from hyperqa.tasks.language.text import clean, name_key, singulars, without_article
 from hyperqa.tasks.readers.files import find, numbered_lines, read_json_object, require
+from hyperqa.tasks.readers.named_files import read_file_as
 from hyperqa.tasks.readers.source import Layout, Source
-from hyperqa.tasks.readers.tables import read_concepts, table_file
+from hyperqa.tasks.readers.tables import table_file
 
-_QUESTIONS, _FACTS = "all_qs_dict_release.json", "all_fact_triples_release.json"
+_QUESTIONS = "all_qs_dict_release.json"
+_FACTS = "all_fact_triples_release.json"
+_WITHOUT_CONCEPTS = (
+    "missing: the questions are about what a photo shows, so far fewer can be answered without this file, or photos "
+    "and --scenes detect. docs/data-sets.md says where to get it"
+)
 _PHRASE = re.compile(r"\[\[(.*?)\]\]")
 
 
@@ -51,13 +58,16 @@ def _triple(fact: dict[str, str]) -> list[str]:
 
 
 def _read_facts(path: Path, source: Source) -> _Spellings:
-    for key, fact in read_json_object(path).items():
+    for key, fact in read_json_object(path, source).items():
         try:
             source.add_fact(path.name, None, _triple(fact))
         except (KeyError, TypeError, AttributeError) as error:
             source.reject(path.name, None, f"fact {key} is malformed ({type(error).__name__}: {error})")
-    spellings = _Spellings(label for head, _, tail in source.facts for label in (head, tail))
-    source.facts = [(spellings.usual(head), relation, spellings.usual(tail)) for head, relation, tail in source.facts]
+    facts = source.facts.take()
+    labels = pl.concat([facts["head"], facts["tail"]])
+    spellings = _Spellings(labels)
+    usual = {label: spellings.usual(label) for label in labels.unique()}
+    source.facts.add_frame(facts.with_columns(pl.col("head", "tail").replace(usual)))
     return spellings
 
 
@@ -66,16 +76,16 @@ def recognises(folder: Path) -> bool:
 
 
 def layout(folder: Path, subset: str | None) -> Layout:
-    questions, facts = require(_release(folder), _QUESTIONS), require(_release(folder), _FACTS)
+    questions = require(_release(folder), _QUESTIONS)
+    facts = require(_release(folder), _FACTS)
     lists = find(folder, "Name_Lists") or folder
     tests = [path for fold in range(5) if (path := find(lists, f"test_list_{fold}.txt"))]
     concepts = table_file(folder, "concepts")
 
-    def read() -> Source:
-        source = Source()
+    def fill(source: Source) -> None:
         spellings = _read_facts(facts, source)
-        held_out = [{line.strip() for _, line in numbered_lines(path)} for path in tests]
-        for key, record in read_json_object(questions).items():
+        held_out = [{line.strip() for _, line in numbered_lines(path, source)} for path in tests]
+        for key, record in read_json_object(questions, source).items():
             try:
                 image, text, answer = (clean(str(record[field])) for field in ("img_file", "question", "answer"))
             except (KeyError, TypeError) as error:
@@ -92,8 +102,11 @@ def layout(folder: Path, subset: str | None) -> Layout:
                 folds=["test" if image in images else "train" for images in held_out],
             )
         if concepts:
-            read_concepts(concepts, source)
-        return source
+            read_file_as("concepts", concepts, source)
+        else:
+            source.note("concepts.jsonl", _WITHOUT_CONCEPTS)
 
     files = [questions, facts, *tests, *([concepts] if concepts else [])]
-    return Layout(files, read, "FVQA", 1, find(_release(folder), "images"))
+    photo_folders = dict.fromkeys(path for parent in (_release(folder), folder) if (path := find(parent, "images")))
+    first = next(iter(photo_folders), None)
+    return Layout(files, fill, "FVQA", hops=1, images=first, more_images=tuple(photo_folders)[1:])

@@ -1,0 +1,1 @@
+"""Published data sets, each as its authors released it."""

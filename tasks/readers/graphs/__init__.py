@@ -1,0 +1,1 @@
+"""Graphs: plain triples, RDF, Wikidata, and node and edge tables."""

@@ -1,0 +1,1 @@
+"""Tables whose rows are things: their keys, links, names and values."""

@@ -1,0 +1,103 @@
+"""Naming each row as a person would."""
+
+import polars as pl
+
+from hyperqa.tasks.language.text import singular
+from hyperqa.tasks.readers.formats.cells import ITEM
+from hyperqa.tasks.readers.relational.kinds import Kind, is_id_like, stem
+from hyperqa.tasks.readers.wording import plain_words
+
+_FIRST_NAMES = ("first name", "firstname", "given name", "forename", "fname", "first", "name first")
+_LAST_NAMES = ("last name", "lastname", "family name", "surname", "lname", "last", "name last")
+_SURE_NAMES = ("name", "full name", "fullname", "display name", "common name")
+_NAME_ENDINGS = ("name", "title", "label", "description", "desc", "subject", "headline", "username")
+_NEVER_NAMES = {
+    "address",
+    "email",
+    "mail",
+    "phone",
+    "url",
+    "website",
+    "path",
+    "file",
+    "date",
+    "comment",
+    "comments",
+} | {*("note", "notes", "status", "type", "image", "photo")}
+_ALIAS_HEADERS = {"alias", "aliases", "aka", "nickname", "nicknames", "synonyms", "abbreviation", "abbr", "abbrev"} | {
+    *("acronym", "symbol", "ticker", "sku", "isbn", "iata", "icao", "username", "short name", "other names"),
+    *("official name", "local name", "native name", "original title", "scientific name", "also known as"),
+}
+_CODE_WORDS = ("code", "code2", "code3", "iso", "iso2", "iso3")
+MAX_NAME_CHARACTERS = 80  # on average
+MOSTLY_DISTINCT = 0.8
+HALF_DISTINCT = 0.5
+LEADING_COLUMNS = 3
+MIN_TELLING_NUMBER = 1000  # a smaller number in a question is more likely an amount than a key
+
+
+def _is_wordy(kind: Kind, header: str) -> bool:
+    cells = kind[header].drop_nulls()
+    if header in kind.numeric or 2 * len(cells) < len(kind.table) or cells.str.starts_with(ITEM).any():
+        return False
+    is_short = cells.str.len_chars().sum() <= MAX_NAME_CHARACTERS * len(cells)
+    return is_short and 2 * cells.str.contains(r"\p{L}{2}|\p{Lo}|^\p{L}").sum() > len(cells)
+
+
+def naming_columns(kind: Kind) -> tuple[str, ...]:
+    """The columns whose cells, joined, name a row. None may."""
+    if kind.table.settings.name:
+        return tuple(kind.table.settings.name)
+    free = [header for header in kind.table.columns if header not in kind.links and _is_wordy(kind, header)]
+    spelt = {plain_words(header).removeprefix(f"{kind.name} "): header for header in reversed(free)}
+    first = next((spelt[words] for words in _FIRST_NAMES if words in spelt), None)
+    last = next((spelt[words] for words in _LAST_NAMES if words in spelt), None)
+    if "full name" in spelt:
+        return (spelt["full name"],)
+    if last and (first or "name" in spelt) and not (first and "name" in spelt):
+        return (first or spelt["name"], last)
+
+    def rank(header: str) -> int | None:
+        words = plain_words(header)
+        own = words.removeprefix(f"{kind.name} ")
+        if own in _SURE_NAMES:
+            return 0
+        is_own_noun = singular(words) in (kind.name, kind.name.split()[-1], kind.key and stem(kind.key))
+        if (is_own_noun or own in ("title", "label")) and kind.is_unique(header, HALF_DISTINCT):
+            return 1
+        if not kind.is_unique(header, MOSTLY_DISTINCT) or not _NEVER_NAMES.isdisjoint(words.split()):
+            return None
+        is_leading = list(kind.table.columns).index(header) < LEADING_COLUMNS
+        if words.endswith(_NAME_ENDINGS) and (is_leading or not kind.links):
+            return 2 if words.endswith(("name", "title")) else 3
+        # Where rows join other things, a column that happens to be distinct is still no name.
+        is_first = header == next(name for name in kind.table.columns if name != kind.key or name == header)
+        return 4 if is_leading and not is_id_like(header) and (is_first or not kind.links) else None
+
+    ranked = [(place, header) for header in free if (place := rank(header)) is not None]
+    return (min(ranked, key=lambda pair: pair[0])[1],) if ranked else ()
+
+
+def alias_columns(kind: Kind) -> list[str]:
+    """Other names and codes of the row itself."""
+    aliases = list(kind.table.settings.aliases)
+    for header in kind.table.columns:
+        words = plain_words(header).removeprefix(f"{kind.name} ")
+        is_code = header == kind.key or words.split()[0] in _CODE_WORDS or words in ("name", kind.name.split()[-1])
+        is_free = header not in (*kind.links, *kind.naming, *kind.numeric, *aliases)
+        if is_free and (words in _ALIAS_HEADERS or (is_code and kind.is_unique(header, 0.98))):
+            aliases.append(header)
+    return aliases
+
+
+def joined(columns: list[pl.Series], separator: str) -> pl.Series:
+    frame = pl.DataFrame({str(place): cells for place, cells in enumerate(columns)})
+    texts = frame.select(pl.concat_str(pl.all(), separator=separator, ignore_nulls=True)).to_series()
+    return texts.replace("", None)
+
+
+def key_names(kind: Kind, header: str) -> pl.Series:
+    """Order 10248 is known by its number alone, and shipment 3 is not."""
+    cells = kind[header]
+    is_telling = header not in kind.numeric or (cells.cast(pl.Float64) >= MIN_TELLING_NUMBER).all()
+    return cells if is_telling and header == kind.key else f"{kind.name} " + cells

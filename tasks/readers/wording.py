@@ -1,0 +1,54 @@
+"""Plain words for what sources call their columns, tables and properties."""
+
+import re
+from functools import cache
+
+import inflection
+
+from hyperqa.tasks.language.text import WORD
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_SIGNS = {"%": " percent ", "#": " number ", "&": " and "}
+# Words that mark a number as an amount, however much it looks like an id.
+QUANTITY_WORDS = word_set(
+    "age amount area average budget capacity cost count day days depth discount distance duration goals height "
+    "hours length level mass max min minutes month percent percentage points population price qty quantity rank "
+    "rate rating salary score size speed stock sum temperature total units volume votes weight width year years"
+)
+# Written out, since a library of units also knows `in`, `a`, `class` and `point`, which headers use as words.
+_UNIT_ENDINGS = word_set(
+    "mm cm m km ft mi miles meters metres inches feet mg g kg lb lbs oz grams tonnes ml liters litres km2 m2 sqm "
+    "sqft sqkm ha kph kmh mph ms sec seconds minutes kb mb gb kw kwh mw hp kcal usd eur gbp jpy chf celsius"
+)
+_BRACKETED_UNITS = (
+    _UNIT_ENDINGS
+    | word_set(
+        "in s h min mins hours hrs days weeks months years t l w v km² m² m³ m3 mi2 km/h m/s °c °f $ € £ ¥ % acres "
+        "hectares"
+    )
+    | {"sq km", "sq mi", "sq ft", "sq m"}
+)
+_BRACKETED = re.compile(r"(.+?)\s*[(\[](?:in )?([^()\[\]]+)[)\]]")
+
+
+@cache
+def plain_words(identifier: str) -> str:
+    """`GNPOld`, `ship_via` and `tagIDs` as gnp old, ship via and tag ids."""
+    spaced = re.sub(r"(?<=[A-Z]{2})s\b", "S", identifier)
+    for sign, word in _SIGNS.items():
+        spaced = spaced.replace(sign, word)
+    return " ".join(WORD.findall(inflection.underscore(spaced))) or identifier
+
+
+def split_unit(header: str) -> tuple[str, str | None]:
+    """`Area (km2)` and `weight_kg` as a relation and its unit."""
+    if (match := _BRACKETED.fullmatch(header)) and match[2].strip().lower() in _BRACKETED_UNITS:
+        return plain_words(match[1]), match[2].strip()
+    *words, last = plain_words(header).split(" ")
+    if words and last in _UNIT_ENDINGS and words[-1] not in ("per", "sq", "square", "of"):
+        return " ".join(words).removesuffix(" in"), last
+    return plain_words(header), None
