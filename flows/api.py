@@ -9,6 +9,7 @@ from hyperqa.flows.commands.building import build
 from hyperqa.flows.commands.demo import demo
 from hyperqa.flows.commands.experiments import evaluate, reproduce, train
 from hyperqa.flows.commands.looking import report, sql
+from hyperqa.flows.commands.naming import name
 from hyperqa.flows.commands.removing import forget, gc, runs
 from hyperqa.flows.commands.watching import re_evaluate, serve
 from hyperqa.warehouse import UserError
@@ -20,6 +21,7 @@ __all__ = [  # noqa: RUF022 (in the order of `hyperqa --help`)
     "evaluate",
     "ask",
     "predict",
+    "name",
     "sql",
     "report",
     "reproduce",

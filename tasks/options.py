@@ -100,6 +100,9 @@ class BuildOptions:
         str | None, Option("a motifs run or checkpoint (default: the one in the package)", "RUN", path="maybe")
     ] = None
     detector: Annotated[str, Option("a Hugging Face model", "NAME|DIR", path="maybe")] = "facebook/detr-resnet-50"
+    object_threshold: Annotated[
+        float | None, Option("the score that lists an object (default: by the detector)", "SCORE", above=0, below=1)
+    ] = None
     image_features: Annotated[Switch, Option("store features per photo; auto is on for annotated photos")] = "auto"
     images: Annotated[str | None, Option("the photos, if they are not in the source", "DIR", path="always")] = None
     seeds: Annotated[Seeds, Option("where walks start")] = "linked"

@@ -68,6 +68,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "entity": Text,
         "score": Real,
         "position": Code,
+        "face": Code,
         "group": Code,
         "source": Text,
     },

@@ -1,25 +1,28 @@
-"""Photos named in `ask` and `predict`: the warehouse's own, or files that no build has seen."""
+"""Photos named in `ask` and `predict`. A file is told by its content, whatever it is called and wherever it lies."""
 
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
-from hyperqa.tasks.building.faces import Recogniser
+from hyperqa.tasks.building.faces import Recogniser, can_recognise
+from hyperqa.tasks.building.photos import unchanged_photos
 from hyperqa.tasks.building.scenes import SceneReader
 from hyperqa.tasks.graph.knowledge import Knowledge
+from hyperqa.tasks.options import BuildOptions
+from hyperqa.tasks.vision.images import BadImage, read_header
 from hyperqa.warehouse import UserError
 from hyperqa.warehouse.schemas import conform
-from hyperqa.warehouse.store import Manifest
+from hyperqa.warehouse.store import Manifest, digest
 
-TABLES = ("places", "faces", "scene_objects", "scene_relations", "image_features")
+TABLES = ("photos", "places", "faces", "scene_objects", "scene_relations", "image_features")
 col = pl.col
 
 
 class Photos:
     def __init__(self, knowledge: Knowledge, manifest: Manifest) -> None:
-        self.knowledge, self.manifest, self._options = knowledge, manifest, manifest.build["options"]
-        self._own = Path(self._options["images"] or self._options["source"])
+        self.knowledge = knowledge
+        self.manifest = manifest
 
     @cached_property
     def _recogniser(self) -> Recogniser:
@@ -27,51 +30,71 @@ class Photos:
 
     @cached_property
     def _scenes(self) -> SceneReader:
-        mode, faces_suffice = self.manifest.build["scenes"]["mode"], len(self.knowledge["gallery"]) > 0
-        detects = mode == "detect" or (mode == "annotated" and not faces_suffice)
-        return SceneReader(self.knowledge, self._options, detects)
+        mode = self.manifest.build["scenes"]["mode"]
+        faces_suffice = len(self.knowledge["gallery"]) > 0
+        detects = mode in ("detect", "mixed") or (mode == "annotated" and not faces_suffice)
+        return SceneReader(self.knowledge, BuildOptions(**self.manifest.build["options"]), detects)
 
     def _read(self, files: dict[str, Path]) -> tuple[dict[str, pl.DataFrame], dict[str, str]]:
-        has_gallery, has_scenes = len(self.knowledge["gallery"]) > 0, self.manifest.build["scenes"]["mode"] != "off"
-        if not (has_gallery or has_scenes or len(self.knowledge["image_features"])):
+        """The tables of photos that no build has seen, and the reason for each that cannot be used."""
+        has_faces = can_recognise(self.knowledge, self.manifest)
+        has_scenes = self.manifest.build["scenes"]["mode"] != "off"
+        if not (has_faces or has_scenes or len(self.knowledge["image_features"])):
             raise UserError(
                 "This warehouse was built with no gallery and no scene graphs, so a new photo links "
                 "nothing. Name its people with --entity."
             )
-        people, problems = self._recogniser.tables(files) if has_gallery else ({"faces": conform("faces")}, {})
+        rows = []
+        problems = {}
+        for image, path in files.items():
+            try:
+                rows.append({"image": image, "people": [], **read_header(path)._asdict()})
+            except BadImage as error:
+                problems[image] = str(error)
+        files = {image: path for image, path in files.items() if image not in problems}
+        people, undecoded = self._recogniser.tables(files) if has_faces else ({"faces": conform("faces")}, {})
         scenes, unreadable = self._scenes.tables(files, people["faces"])
-        return people | scenes, problems | unreadable
+        photos = conform("photos", pl.DataFrame(rows, infer_schema_length=None))
+        return {"photos": photos} | people | scenes, problems | undecoded | unreadable
 
     def _stored(self, images: list[str]) -> set[str]:
         return {
-            image
-            for table in ("photos", *TABLES)
-            for image in self.knowledge[table].filter(col("image").is_in(images))["image"]
+            image for table in TABLES for image in self.knowledge[table].filter(col("image").is_in(images))["image"]
         }
 
+    def _with_content_of(self, path: Path) -> str | None:
+        """The stored photo that a file is. Of several copies, the one that its path names."""
+        path = path.absolute()
+        endings = ["/".join(path.parts[start:]) for start in range(1, len(path.parts))]
+        photos = self.knowledge["photos"]
+        if not photos["digest"].count():  # format 1
+            unchanged = unchanged_photos(self.knowledge, self.manifest, self._stored([*endings, path.stem]))
+            return next((image for image, file in unchanged.items() if digest(file) == digest(path)), None)
+        copies = dict(photos.filter(digest=digest(path))["file", "image"].iter_rows())
+        return next((copies[file] for file in (*endings, *copies) if file in copies), None)
+
     def name_of(self, image: str | Path) -> str:
-        """The warehouse's name for a path into its own source; any other path stays as it is."""
-        path = Path(image).resolve()
-        inside = path.relative_to(self._own).parts if path.is_relative_to(self._own) else ()
-        names = ["/".join(inside), "/".join(inside[1:])]  # with and without the images folder
-        return min(self._stored(names), key=len, default=str(image))
+        """The warehouse's name for a file that it has seen. Any other path, or a name, stays as it is."""
+        name = Path(image).is_file() and self._with_content_of(Path(image))
+        is_another_file = name and Path(name).is_file() and self._with_content_of(Path(name)) != name
+        return name if name and not is_another_file else str(image)
 
     def look(self, images: list[str], *folders: Path) -> tuple[Knowledge, dict[str, str]]:
         """The tables with just these photos, and the reason for each that cannot be used.
 
-        A file in one of the folders is looked at anew, even if a photo of the warehouse has its name.
+        A name means the file that it finds in one of the folders and, only where there is none, the stored photo.
         """
-        knowledge, stored = self.knowledge, self._stored(images)
         files = {image: folder / image for image in images for folder in folders if (folder / image).is_file()}
-        files = {
-            image: path
-            for image, path in files.items()
-            if not (image in stored and path.resolve().is_relative_to(self._own))
-        }
-        missing = dict.fromkeys(
-            set(images) - stored - files.keys(), "there is no such file, and no such photo in the warehouse"
-        )
-        new, problems = self._read(files) if files else ({}, {})
-        kept = col("image").is_in(stored - files.keys())
-        tables = {table: pl.concat([knowledge[table].filter(kept), new.get(table, conform(table))]) for table in TABLES}
-        return knowledge.replacing(**tables), missing | problems
+        stored = {image: image for image in self._stored(images) - files.keys()}
+        stored |= {image: name for image, path in files.items() if (name := self._with_content_of(path))}
+        unseen = {image: path for image, path in files.items() if image not in stored}
+        absent = set(images) - stored.keys() - unseen.keys()
+        missing = dict.fromkeys(absent, "there is no such file, and no such photo in the warehouse")
+        new, problems = self._read(unseen) if unseen else ({}, {})
+
+        asked = pl.DataFrame({"asked": list(stored), "image": list(stored.values())}).cast(pl.String)
+        tables = {}
+        for table in TABLES:
+            rows = self.knowledge[table].join(asked, on="image", maintain_order="left")
+            tables[table] = pl.concat([rows.with_columns(image="asked").drop("asked"), new.get(table, conform(table))])
+        return self.knowledge.replacing(**tables), missing | problems

@@ -2,14 +2,11 @@
 
 import polars as pl
 
-from hyperqa.tasks.building import faces, reading, scenes, walking
+from hyperqa.tasks.building import photo_stages, reading, walking
 from hyperqa.tasks.building.stage import Build, Output, Stage
 from hyperqa.tasks.graph import indexes
 from hyperqa.tasks.graph.knowledge import GRAPH, Knowledge
 from hyperqa.tasks.linking.links import WORDINGS, link_questions
-from hyperqa.tasks.readers.source import SCENE_TABLES
-
-SCENE_SOURCES = ("photos", "questions", *SCENE_TABLES)
 
 
 def _link(build: Build, tables: Knowledge) -> Output:
@@ -30,22 +27,7 @@ def _index(_: Build, tables: Knowledge) -> Output:
 STAGES = (
     Stage("read", (), (), reading.source_content, reading.read, 2),
     Stage("index", ("read",), GRAPH, lambda *_: indexes.LAYOUT, _index),
-    Stage("faces", ("read",), ("photos",), faces.detection_settings, faces.detect),
-    Stage(
-        "people",
-        ("read", "faces"),
-        (*GRAPH, "photos", "questions", "gallery", "face_embeddings"),
-        faces.matching_settings,
-        faces.place_people,
-    ),
-    Stage("pixels", ("read",), SCENE_SOURCES, scenes.pixel_settings, scenes.read_pixels),
-    Stage(
-        "scenes",
-        ("read", "people", "pixels"),
-        (*SCENE_SOURCES, "faces", "detections", "image_features"),
-        scenes.graph_settings,
-        scenes.make_graphs,
-    ),
+    *photo_stages.STAGES,
     Stage(
         "link",
         ("read", "people", "scenes"),

@@ -16,11 +16,13 @@ from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.options import BuildOptions
 from hyperqa.tasks.readers import locate
 from hyperqa.tasks.readers.source import Layout
-from hyperqa.tasks.vision.images import Folder, Mapper, survey_folder
+from hyperqa.tasks.vision.folders import Folder, survey_folders
+from hyperqa.tasks.vision.results import Mapper
 from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.store import digest_of
 
 Files = dict[str, list[str]]
+_REWRITTEN = ("photos",)  # a later stage writes these anew, with more in them
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,17 @@ class Build:
         layout = locate(options.address, options.format, options.subset, options.encoding)
         if options.images and not Path(options.images).is_dir():
             raise UserError(f"--images {options.images} is not a folder.")
-        return cls(store, options, replace(layout, images=Path(options.images)) if options.images else layout, mapper)
+        if options.images:
+            layout = replace(layout, images=Path(options.images))
+        return cls(store, options, layout, mapper)
 
     @cached_property
     def photos(self) -> Folder:
-        return survey_folder(self.layout.images)
+        return survey_folders(self.store, self.layout.images, *getattr(self.layout, "more_images", ()))
 
     @cached_property
     def references(self) -> Folder:
-        return survey_folder(self.layout.gallery)
+        return survey_folders(self.store, self.layout.gallery)
 
     @property
     def hops(self) -> int:
@@ -85,7 +89,8 @@ def merged_tables(results: list[Result]) -> Files:
     tables: Files = {}
     for result in results:
         for table, files in result.output.tables.items():
-            tables[table] = list(dict.fromkeys([*tables.get(table, []), *files]))
+            earlier = [] if table in _REWRITTEN else tables.get(table, [])
+            tables[table] = list(dict.fromkeys([*earlier, *files]))
     return tables
 
 

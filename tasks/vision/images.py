@@ -1,37 +1,52 @@
-"""Opening photos as people save them, and keeping a model's results per photo."""
+"""Opening photos as people save them."""
 
-import logging
 import os
-import time
-import unicodedata
+import re
+import struct
 import warnings
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from datetime import datetime
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
-
-from hyperqa.warehouse import Warehouse
-from hyperqa.warehouse.store import digest
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 MAX_PIXELS = 210_000_000
-MAX_BYTES = 500_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
-SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif"}
-IMAGES_PER_SHARD = 256
-log = logging.getLogger("hyperqa")
+
+EXIF_DIRECTORY = 0x8769
+ORIENTATION = 0x0112
+DATE_TAGS = (0x9003, 0x9004, 0x0132)  # taken, digitised, last changed
+TURNS = {
+    2: "FLIP_LEFT_RIGHT",
+    3: "ROTATE_180",
+    4: "FLIP_TOP_BOTTOM",
+    5: "TRANSPOSE",
+    6: "ROTATE_270",
+    7: "TRANSVERSE",
+    8: "ROTATE_90",
+}
+SIDEWAYS = (5, 6, 7, 8)
+_DATE = re.compile(r"(\d{4})\D(\d\d)\D(\d\d)(?:\D(\d\d)\D(\d\d)(?:\D(\d\d))?)?")
+# What Pillow's parsers raise on bytes that they do not expect.
+_MALFORMED = (OSError, ValueError, TypeError, SyntaxError, EOFError, RuntimeError, LookupError, struct.error)
 
 
 class BadImage(Exception):
     """The message is the reason that `rejects` gives."""
+
+
+class Header(NamedTuple):
+    width: int  # upright
+    height: int
+    taken: str | None  # ISO 8601, by the camera's clock
 
 
 @dataclass(frozen=True)
@@ -56,7 +71,62 @@ def _prepare_pillow() -> None:
 
     register_heif_opener()
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or MAX_PIXELS, MAX_PIXELS)
-    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `open_photo` has its own limit
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `_opened` has its own limit
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")  # about damaged tags
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator["Image"]:
+    from PIL import Image
+
+    _prepare_pillow()
+    try:
+        with Image.open(path, formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise BadImage(f"the image has {image.width} by {image.height} pixels, and the limit is {MAX_PIXELS:,}")
+            yield image
+    except Image.UnidentifiedImageError as error:
+        is_empty = path.stat().st_size == 0
+        raise BadImage("the file is empty" if is_empty else "the file is not an image of a known kind") from error
+    except (*_MALFORMED, Image.DecompressionBombError) as error:
+        raise BadImage(f"the image cannot be decoded: {error}") from error
+
+
+def _tag(image: "Image", tag: int) -> object:
+    """One EXIF value, from either place where programs put it. A damaged tag costs only itself."""
+    with suppress(*_MALFORMED):
+        exif = image.getexif()
+        return exif.get(tag) or exif.get_ifd(EXIF_DIRECTORY).get(tag)
+    return None
+
+
+def _orientation(image: "Image") -> int:
+    """Cameras and editors store it as a number, a fraction, a list, a byte or a digit."""
+    if image.format == "TIFF":  # Pillow turns these itself
+        return 1
+    value = _tag(image, ORIENTATION)
+    if isinstance(value, tuple | bytes) and value:
+        value = value[0]
+    return next((number for number in TURNS if value in (number, str(number))), 1)
+
+
+def _taken(image: "Image") -> str | None:
+    for tag in DATE_TAGS:
+        if written := _DATE.search(str(_tag(image, tag))):
+            year, month, day, hour, minute, second = (int(part or 0) for part in written.groups())
+            with suppress(ValueError):  # a camera whose clock was never set writes zeros
+                moment = datetime(year, month, day, hour, minute, second)
+                return moment.isoformat() if written[4] else moment.date().isoformat()
+    return None
+
+
+def _upright_size(image: "Image") -> tuple[int, int]:
+    return (image.height, image.width) if _orientation(image) in SIDEWAYS else image.size
+
+
+def read_header(path: Path) -> Header:
+    with _opened(path) as image:
+        return Header(*_upright_size(image), _taken(image))
 
 
 def _as_rgb(image: "Image") -> "Image":
@@ -64,7 +134,8 @@ def _as_rgb(image: "Image") -> "Image":
 
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):  # Pillow would clip these at 255
         levels = np.asarray(image, np.float32)
-        image = Image.fromarray((levels * (255 / max(float(levels.max()), 1e-6))).clip(0).astype(np.uint8))
+        brightest = max(float(levels.max()), 1e-6)
+        image = Image.fromarray((levels * (255 / brightest)).clip(0).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
@@ -72,129 +143,28 @@ def _as_rgb(image: "Image") -> "Image":
 
 def open_photo(path: Path, longest: int | None = None) -> Photo:
     """Decode a photo. With `longest`, a large one may be shrunk, though never to a longer side below that."""
-    from PIL import Image, ImageOps
+    from PIL import Image
 
-    _prepare_pillow()
-    try:
-        with Image.open(path, formats=FORMATS) as image:
-            width, height = image.size
-            if width * height > MAX_PIXELS:
-                raise BadImage(f"the image has {width} by {height} pixels, and the limit is {MAX_PIXELS:,}")
-            if longest and (factor := max(width, height) // longest) > 1:
-                image.draft("RGB", (width // factor, height // factor))  # a JPEG decodes faster at a smaller size
-            before = image.size
-            ImageOps.exif_transpose(image, in_place=True)
-            if image.size != before:
-                width, height = height, width
-            upright = _as_rgb(image)
-            if longest and (factor := max(upright.size) // longest) > 1:
-                upright = upright.reduce(factor)
-            return Photo(np.asarray(upright), width, height)
-    except Image.UnidentifiedImageError as error:
-        raise BadImage(
-            "the file is empty" if path.stat().st_size == 0 else "the file is not an image of a known kind"
-        ) from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
-        raise BadImage(f"the image cannot be decoded: {error}") from error
+    with _opened(path) as image:
+        orientation = _orientation(image)
+        width, height = _upright_size(image)
+        if longest and (factor := max(image.size) // longest) > 1:
+            image.draft("RGB", (image.width // factor, image.height // factor))  # a JPEG decodes faster when smaller
+        image.load()
+        rgb = _as_rgb(image)
+        if longest and (factor := max(rgb.size) // longest) > 1:
+            rgb = rgb.reduce(factor)
+        if orientation in TURNS:  # not `exif_transpose`, which writes every tag back and fails on a mistyped one
+            rgb = rgb.transpose(Image.Transpose[TURNS[orientation]])
+        return Photo(np.asarray(rgb), width, height)
 
 
-def list_images(folder: Path | None) -> dict[str, Path]:
-    """The images under a folder, by their name below it. Hidden files are left out."""
-    found = {}
-    for parent, folders, files in os.walk(folder) if folder else ():
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        for path in (Path(parent, name) for name in files if not name.startswith(".")):
-            if path.suffix.lower() in SUFFIXES and folder:
-                name = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="backslashreplace")
-                found[unicodedata.normalize("NFC", name)] = path
-    return dict(sorted(found.items()))
+def __getattr__(name: str) -> Any:
+    """Names that have moved, until their importers follow."""
+    from importlib import import_module
 
-
-@dataclass
-class Folder:
-    """A folder's usable images with their content's digest, and why each of the others is not."""
-
-    paths: dict[str, Path]
-    digests: dict[str, str]
-    rejects: dict[str, str]
-
-
-def survey_folder(folder: Path | None) -> Folder:
-    paths, result = list_images(folder), Folder({}, {}, {})
-    root = folder.resolve() if folder else Path()
-
-    def examine(path: Path) -> str | BadImage:
-        try:
-            if path.is_symlink() and not path.resolve().is_relative_to(root):
-                return BadImage("the file is a link to a place outside its folder")
-            if not path.is_file() or path.stat().st_size > MAX_BYTES:
-                return BadImage(f"the file is not a plain one of at most {MAX_BYTES:,} bytes")
-            return digest(path)
-        except OSError as error:
-            return BadImage(f"the file cannot be read: {error.strerror}")
-
-    with ThreadPoolExecutor(cores()) as pool:
-        for (name, path), outcome in zip(paths.items(), pool.map(examine, paths.values()), strict=True):
-            if isinstance(outcome, BadImage):
-                result.rejects[name] = str(outcome)
-            else:
-                result.paths[name], result.digests[name] = path, outcome
-    return result
-
-
-Analyse = Callable[[list[Path]], Iterable[pl.DataFrame | BadImage]]
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # the built-in `map`, or a cluster's
-
-
-def _analyse_shard(
-    store: Warehouse, kind: str, model: str, analyse: Analyse, empty: pl.DataFrame, images: dict[str, Path]
-) -> str:
-    """Store the rows of some images, even if it is interrupted."""
-    rows = [empty]
-    try:
-        for key, found in zip(images, analyse(list(images.values())), strict=True):
-            error = str(found) if isinstance(found, BadImage) else None
-            frame = empty.clear(1) if isinstance(found, BadImage) or found.is_empty() else found
-            rows.append(
-                frame.with_columns(digest=pl.lit(key), model=pl.lit(model), error=pl.lit(error, pl.String)).select(
-                    empty.columns
-                )
-            )
-    finally:
-        file = store.write_frame(f"embeddings/{kind}", pl.concat(rows))
-    return file
-
-
-def results_per_image(
-    store: Warehouse,
-    mapper: Mapper,
-    kind: str,
-    model: str,
-    images: dict[str, Path],
-    analyse: Analyse,
-    schema: dict[str, pl.DataType],
-) -> tuple[pl.DataFrame, int]:
-    """A model's rows for each image, by `digest`, and how many images were new. The caller holds the writer lock.
-
-    Rows are stored as they come, so an interrupted run resumes. An image with no result has one row of nulls, with an
-    `error` if it could not be opened.
-    """
-    schema = {"digest": pl.String(), "model": pl.String(), "error": pl.String(), **schema}
-    parts, missing = [pl.DataFrame(schema=schema)], set(images)
-    for path in sorted((store.root / "embeddings").glob(f"{kind}-*.parquet"), key=lambda path: -path.stat().st_mtime):
-        if missing and store.is_whole(file := f"embeddings/{path.name}"):
-            known = store.read([file]).filter(pl.col("digest").is_in(missing), model=model)
-            if len(known):
-                parts.append(known)
-                missing -= set(known["digest"].unique())
-    todo, reported = sorted(missing), time.monotonic()
-    shards = [
-        {key: images[key] for key in todo[first : first + IMAGES_PER_SHARD]}
-        for first in range(0, len(todo), IMAGES_PER_SHARD)
-    ]
-    for done, file in enumerate(mapper(partial(_analyse_shard, store, kind, model, analyse, parts[0]), shards), 1):
-        parts.append(store.read([file]))
-        if time.monotonic() - reported > 10:
-            log.info("%s: %d of %d images", kind, min(done * IMAGES_PER_SHARD, len(todo)), len(todo))
-            reported = time.monotonic()
-    return pl.concat(parts).sort("digest", maintain_order=True), len(todo)
+    if name == "SUFFIXES":
+        return {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif"}
+    if name not in ("list_images", "Mapper"):
+        raise AttributeError(name)
+    return getattr(import_module(f"hyperqa.tasks.vision.{'results' if name == 'Mapper' else 'folders'}"), name)

@@ -13,8 +13,30 @@ from hyperqa.warehouse import UserError
 from hyperqa.warehouse.store import digest, digest_of
 
 RELEASES = "https://github.com/deepinsight/insightface/releases/download/model-zoo"
-SILENT_SECONDS, TOTAL_SECONDS = 30, 3600
+SILENT_SECONDS = 30
+TOTAL_SECONDS = 3600
+PACK_DEPTHS = ("*.onnx", "*/*.onnx", "*/*/*.onnx")
 log = logging.getLogger("hyperqa")
+
+
+class PackUnavailable(UserError):
+    """A pack that is named rightly, but is not here and cannot be fetched."""
+
+
+def model_files(folder: Path, pattern: str = "*.onnx") -> list[Path]:
+    """Less the hidden twins that macOS adds to archives and network drives."""
+    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
+
+
+def _pack_in(folder: Path) -> Path | None:
+    """Some archives wrap the pack in a folder, and InsightFace's own downloader leaves it so."""
+    for pattern in PACK_DEPTHS:
+        packs = sorted({path.parent for path in model_files(folder, pattern)})
+        if len(packs) > 1:
+            raise UserError(f"{folder} holds several face packs. Pass one with --face-model, such as {packs[0]}.")
+        if packs:
+            return packs[0]
+    return None
 
 
 def _download(url: str, target: Path) -> None:
@@ -25,7 +47,8 @@ def _download(url: str, target: Path) -> None:
     deadline = time.monotonic() + TOTAL_SECONDS
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".download-") as scratch:
-            archive, unpacked = Path(scratch, "pack.zip"), Path(scratch, "pack")
+            archive = Path(scratch, "pack.zip")
+            unpacked = Path(scratch, "pack")
             with (
                 httpx.stream("GET", url, follow_redirects=True, timeout=SILENT_SECONDS) as response,
                 archive.open("wb") as file,
@@ -35,29 +58,38 @@ def _download(url: str, target: Path) -> None:
                         raise TimeoutError("it took more than an hour")
                     file.write(block)
             shutil.unpack_archive(archive, unpacked, "zip")
-            if not (model := min(unpacked.rglob("*.onnx"), default=None)):
+            if not (pack := _pack_in(unpacked)):
                 raise ValueError("it holds no .onnx file")
-            if not any(target.glob("*.onnx")):  # another process may have finished first
-                model.parent.replace(target)  # some archives wrap the pack in a folder
+            if not _pack_in(target):  # another process may have finished first
+                pack.replace(target / target.name if target.exists() else target)
     except (httpx.HTTPError, OSError, ValueError, zipfile.BadZipFile) as error:
         reason = (str(error) or "no answer").splitlines()[0]
-        raise UserError(
+        raise PackUnavailable(
             f"The face pack {target.name} is not here, and {url} could not be downloaded ({reason}). "
             f"Put its .onnx files in {target}, or pass their folder with --face-model."
         ) from error
 
 
-def find_pack(model: str) -> Path:
-    """A folder as it is; a name from InsightFace's own folder of packs."""
-    if Path(model).is_dir():
-        return Path(model)
+def _home_of(model: str) -> Path:
     if not re.fullmatch(r"\w[\w.-]*", model):
         raise UserError(f"--face-model {model} is neither a folder nor a pack's name, such as buffalo_l.")
-    target = Path(os.environ.get("INSIGHTFACE_HOME") or "~/.insightface").expanduser() / "models" / model
-    if not any(target.glob("*.onnx")):
-        log.info("Downloading the face pack %s. InsightFace's packs are for non-commercial research only.", model)
-        _download(f"{os.environ.get('HYPERQA_FACE_PACK_URL') or RELEASES}/{model}.zip", target)
-    return target
+    return Path(os.environ.get("INSIGHTFACE_HOME") or "~/.insightface").expanduser() / "models" / model
+
+
+def local_pack(model: str) -> Path | None:
+    """A folder, or a name from InsightFace's own folder of packs."""
+    if Path(model).is_dir():
+        return _pack_in(Path(model)) or Path(model)
+    return _pack_in(_home_of(model))
+
+
+def find_pack(model: str) -> Path:
+    if pack := local_pack(model):
+        return pack
+    log.info("Downloading the face pack %s. InsightFace's packs are for non-commercial research only.", model)
+    home = _home_of(model)
+    _download(f"{os.environ.get('HYPERQA_FACE_PACK_URL') or RELEASES}/{model}.zip", home)
+    return _pack_in(home) or home
 
 
 def pack_key(pack: Path) -> str:

@@ -15,9 +15,17 @@ from hyperqa.tasks.vision.images import BadImage, Photo, open_photo
 from hyperqa.warehouse import UserError
 
 RESNET = "microsoft/resnet-50"
-FEATURES, SIDE, CHANNELS = 2048, 14, 128
+FEATURES = 2048  # pooled
+SIDE = 14  # of the map, in cells
+CHANNELS = 128  # per cell
+CELL_PIXELS = 16
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+DETECTIONS_VERSION = 2  # of what is stored per image
 MIN_OBJECT_SCORE = 0.2
-DETECTOR_SIZE = {"shortest_edge": 640, "longest_edge": 1066}
+DETECTOR_SIDE = 1333
+MAX_ASPECT = 30  # a thinner sliver would be scaled to no pixels at all
 DETECTION: dict[str, pl.DataType] = {
     "name": pl.String(),
     **dict.fromkeys(("x1", "y1", "x2", "y2", "score", "width", "height"), pl.Float32()),
@@ -72,6 +80,19 @@ def _without_timm(config: Any) -> dict[str, Any]:
     return {"config": config, "key_mapping": names}
 
 
+def _keep_full_precision(layer: Any) -> None:
+    """bfloat16 has 8 bits, which moves a box's edges by several pixels."""
+    import torch
+
+    forward = layer.forward
+
+    def in_float32(hidden: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(hidden.device.type, enabled=False):
+            return forward(hidden.float())
+
+    layer.forward = in_float32
+
+
 class _Network:
     """Opens each photo and runs a network on it."""
 
@@ -83,7 +104,7 @@ class _Network:
     def read(self, paths: list[Path]) -> Iterator[pl.DataFrame | BadImage]:
         import torch
 
-        from hyperqa.models.training import best_device, precision
+        from hyperqa.models.devices import best_device, precision
 
         for path in paths:
             try:
@@ -97,30 +118,32 @@ class _Network:
 
 
 class Detector(_Network):
-    longest = DETECTOR_SIZE["longest_edge"]
+    longest = DETECTOR_SIDE
 
     def __init__(self, name: str) -> None:
         self.name = name
 
     @cached_property
     def _parts(self) -> tuple[Any, Any]:
-        from hyperqa.models.training import best_device
+        from hyperqa.models.devices import best_device
 
         options = _without_timm(_pretrained("AutoConfig", self.name))
         model = _pretrained("AutoModelForObjectDetection", self.name, use_safetensors=True, **options)
+        for head in ("bbox_predictor", "class_labels_classifier"):
+            if hasattr(model, head):
+                _keep_full_precision(getattr(model, head))
         return _pretrained("AutoImageProcessor", self.name), model.to(best_device()).eval()
 
     def _look(self, photo: Photo) -> pl.DataFrame:
         from PIL import Image
 
         processor, model = self._parts
-        size = {"size": DETECTOR_SIZE} if "shortest_edge" in dict(processor.size) else {}
         image = Image.fromarray(photo.pixels)
-        image = image.resize(
-            (max(image.width, image.height // 30 + 1), max(image.height, image.width // 30 + 1))
-        )  # no slivers
-        output = model(**processor(images=image, return_tensors="pt", **size).to(model.device))
-        output.logits, output.pred_boxes = output.logits.float(), output.pred_boxes.float()
+        shortest = max(image.size) // MAX_ASPECT + 1
+        image = image.resize((max(image.width, shortest), max(image.height, shortest)))
+        output = model(**processor(images=image, return_tensors="pt").to(model.device))
+        output.logits = output.logits.float()
+        output.pred_boxes = output.pred_boxes.float()
         (found,) = processor.post_process_object_detection(output, MIN_OBJECT_SCORE, [(photo.height, photo.width)])
         boxes = found["boxes"].cpu().numpy().clip(0, [photo.width, photo.height] * 2).astype(np.float32)
         names = [model.config.id2label[label] for label in found["labels"].tolist()]
@@ -132,11 +155,11 @@ class Detector(_Network):
 class FeatureReader(_Network):
     """The ResNet's pooled features, and its third stage's map under a fixed random projection, to keep it small."""
 
-    longest = 16 * SIDE * 2
+    longest = 2 * CELL_PIXELS * SIDE
 
     @cached_property
     def _model(self) -> Any:
-        from hyperqa.models.training import best_device
+        from hyperqa.models.devices import best_device
 
         return _pretrained("AutoModel", RESNET, use_safetensors=True).to(best_device()).eval()
 
@@ -149,15 +172,12 @@ class FeatureReader(_Network):
         import torch
         from PIL import Image
 
-        square = np.asarray(Image.fromarray(photo.pixels).resize((16 * SIDE, 16 * SIDE)), np.float32) / 255
-        pixels = (
-            torch.from_numpy((square - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).float().permute(2, 0, 1)[None]
-        )
+        side = CELL_PIXELS * SIDE
+        square = np.asarray(Image.fromarray(photo.pixels).resize((side, side)), np.float32) / 255
+        pixels = torch.from_numpy((square - IMAGENET_MEAN) / IMAGENET_DEVIATION).float().permute(2, 0, 1)[None]
         output = self._model(pixels.to(self._model.device), output_hidden_states=True)
-        pooled, cells = (
-            output.pooler_output.flatten().float().cpu().numpy(),
-            output.hidden_states[3][0].flatten(1).T.float().cpu().numpy(),
-        )
+        pooled = output.pooler_output.flatten().float().cpu().numpy()  # [FEATURES]
+        cells = output.hidden_states[3][0].flatten(1).T.float().cpu().numpy()  # [SIDE * SIDE, FEATURES / 2]
         cells = cells @ self._projection
         cells = (cells - cells.mean(1, keepdims=True)) / (cells.std(1, keepdims=True) + 1e-6)
         scaled = pooled / (np.sqrt(np.mean(pooled**2)) + 1e-6)

@@ -3,6 +3,8 @@ import io
 import shutil
 import time
 import zipfile
+from collections import defaultdict
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -12,7 +14,7 @@ from pillow_heif import register_heif_opener
 
 from helpers import make_source, mock_server, rows, shared, write_csv
 from hyperqa.flows import api
-from hyperqa.tasks.vision.faces import gallery, pack
+from hyperqa.tasks.vision.faces import pack
 from hyperqa.tasks.vision.faces.detection import FaceReader
 from hyperqa.warehouse import UserError
 
@@ -73,6 +75,15 @@ def test_precision_recall_and_strangers(portraits, labels):
     right = sum(labels[image] == entity for image, entity in named.items())
     assert right / len(named) >= 0.98 and right / sum(map(bool, labels.values())) >= 0.98
     assert sum(labels[image] is None for image in named) <= 2
+
+
+def test_without_the_gallery_groups_are_people(portraits, labels, tmp_path):
+    warehouse = shutil.copytree(portraits / "w", tmp_path / "w")
+    build(make_source(tmp_path / "source"), warehouse, images=portraits / "source/images", scenes="off")
+    pairs = list(combinations(rows(CENTRAL.replace("entity", '"group"'), warehouse), 2))
+    grouped = {(a, b) for (a, first), (b, second) in pairs if first == second}
+    same = {(a, b) for (a, _), (b, _) in pairs if labels[a] and labels[a] == labels[b]}
+    assert len(grouped & same) >= max(0.99 * len(grouped), 0.95 * len(same))
 
 
 def test_every_kind_of_image_links_the_same_person_and_bad_ones_are_rejected(own, cast, tmp_path):
@@ -226,14 +237,31 @@ def test_annotated_people_give_precision_recall_and_both_settings(own, cast):
     assert (metrics["accuracy_entity_linking"], metrics["accuracy_oracle"]) == (0.5, 1)
 
 
-def test_search_in_blocks_is_exact_and_a_larger_gallery_is_stricter(monkeypatch):
-    vectors = np.random.default_rng(0).normal(size=(540, 64)).astype(np.float32)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    known, faces = gallery.Gallery(np.arange(500, dtype=np.int32) // 2, vectors[:500]), vectors[500:]
-    monkeypatch.setattr(gallery, "BLOCK_CELLS", 3000)
-    best = (faces @ known.vectors.T).reshape(40, 250, 2).max(-1)
-    assert set(known.search(faces, 0.3)["face", "entity"].rows()) == set(map(tuple, np.argwhere(best >= 0.3).tolist()))
-    assert best.max() < known.threshold() < known.threshold(69_409)
+@pytest.mark.parametrize("given_as", ["name", "folder"])
+def test_a_nested_pack_under_brackets_is_used_where_it_lies(tmp_path, monkeypatch, given_as):
+    home = tmp_path / "models [old]"
+    shutil.copytree(shared("data/faces/pack"), home / "models/antelopev2/antelopev2")
+    monkeypatch.setenv("INSIGHTFACE_HOME", str(home))
+    found = pack.find_pack("antelopev2" if given_as == "name" else str(home / "models/antelopev2"))
+    (faces,) = FaceReader(found).read([shared("data/faces/gallery/Q1254.jpg")])
+    assert len(faces) == 1
+
+
+def test_no_detector_session_sees_a_second_shape(tmp_path, monkeypatch):
+    shapes = defaultdict(set)
+
+    def run(session, _, feed, *__):
+        (batch,) = feed.values()
+        shapes[session].add(batch.shape)
+        return [np.zeros(output.shape, np.float32) for output in session.get_outputs()]
+
+    monkeypatch.setattr("onnxruntime.InferenceSession.run", run)
+    sizes = [*np.exp(np.random.default_rng(0).uniform(3, 7.5, (60, 2))).astype(int).tolist(), (1, 1), (9000, 300)]
+    for number, size in enumerate(sizes):
+        Image.new("L", size).save(tmp_path / f"{number}.jpg")
+    assert not any(map(len, FaceReader(shared("data/faces/pack")).read(list(tmp_path.iterdir()))))
+    assert {len(seen) for seen in shapes.values()} == {1}
+    assert len(shapes) <= 16
 
 
 @pytest.mark.parametrize("fault", [None, "missing", "cut off", "not a zip", "silent"])

@@ -183,12 +183,21 @@ def test_a_plain_folder_of_photos_gets_named_triples(tmp_path, warehouse, monkey
     (folder / "empty.jpg").touch()
     assert api.build(folder, warehouse=warehouse)["rejects"] == 1
     assert (["cup", "on", "dining table"],) in rows(TRIPLES.format("coffee.jpg"), warehouse)
-    assert rows("SELECT min(o.score) > 0.2, min(r.score) > 0.1 FROM scene_objects o, scene_relations r", warehouse) == [
-        (True, True)
-    ]
+    ((least_object, triple, relation),) = rows(
+        """SELECT (SELECT min(score) FROM scene_objects), (SELECT max(score) FROM hyperedges WHERE kind = 'scene'),
+                  (SELECT max(score) FROM scene_relations)""",
+        warehouse,
+    )
+    assert least_object > 0.9 and 0.8 * relation < triple < relation
     Image.fromarray(samples.chelsea()).save(folder / "cat.jpg")
     assert api.build(folder, warehouse=warehouse)["stages"]["pixels"]["note"] == "1 new images"
     assert ("cat",) in rows("SELECT name FROM scene_objects WHERE image = 'cat.jpg'", warehouse)
+
+    write_csv(folder / "scene_objects.csv", OBJECT[:3], [("cat.jpg", 1, "tiger")])
+    api.build(folder, warehouse=warehouse, images=folder)
+    names = dict(rows("SELECT image, list(name) FROM scene_objects GROUP BY image", warehouse))
+    assert names["cat.jpg"] == ["tiger"] and "cup" in names["coffee.jpg"]
+    (folder / "scene_objects.csv").unlink()
     monkeypatch.setattr(vision, "installed", lambda: False)
     with pytest.raises(UserError, match=r"\[vision\]"):
         api.build(folder, warehouse=tmp_path / "other")
