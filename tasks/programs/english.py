@@ -314,6 +314,8 @@ class _Reader:
 
     def share(self, node: nodes.Share) -> str:
         subject = self.all_of(node.source) if _is_simple(node.source) else self.closed(node.source)
+        if len(node.legs) == 1 and is_forward(node.legs[0].step) and node.legs[0].within is None:
+            return f"whether {subject} have the same {self.quantity(node.legs[0].step)}"
         return f"whether {subject} all have one in common among each one's {self.legs(node.legs)}"
 
 

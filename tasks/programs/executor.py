@@ -1,39 +1,45 @@
 """The one definition of each node's result. Nothing here is cut or sampled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hyperqa.tasks.programs import nodes
-from hyperqa.tasks.programs.nodes import Comparison, Leg, Measure, Node, Step, Things, opposite
-from hyperqa.tasks.programs.sets import NOTHING, Codes, Floats, as_set, contains, distinct
+from hyperqa.tasks.programs.nodes import Comparison, Leg, Measure, Node, Step, Things
+from hyperqa.tasks.programs.sets import NOTHING, Codes, Floats, apart, as_set, common, contains, distinct, united
 from hyperqa.tasks.programs.world import World
 
+Spans = Sequence[tuple[float, float]]
 Result = Codes | float | bool | None
 DECIMALS = 9  # sums are rounded, so that the order of adding breaks no tie
+_SCALE = 10.0**DECIMALS
 MAX_REMEMBERED = 50_000
 MAX_REMEMBERED_CODES = 50_000_000
 _UNKNOWN = object()
 
 
-def compare(values: Floats, comparison: Comparison, lows: Floats, highs: Floats) -> NDArray[np.bool_]:
+def compare(values: Floats, comparison: Comparison, spans: Spans) -> NDArray[np.bool_]:
     """Whether each value compares so with any of the spans."""
-    if not len(lows):
+    if not spans:
         return np.zeros(len(values), bool)
+    lows, highs = zip(*spans, strict=True)
     match comparison:
         case "<":
-            return values < lows.max()
+            return values < max(lows)
         case "<=":
-            return values <= highs.max()
+            return values <= max(highs)
         case ">":
-            return values > highs.min()
+            return values > min(highs)
         case ">=":
-            return values >= lows.min()
-        case "=":
+            return values >= min(lows)
+        case "=" if len(spans) == 1:
+            return (values >= lows[0]) & (values <= highs[0])
+        case _:
             # A value is inside a span if more spans have opened at it than have closed before it.
-            return np.sort(lows).searchsorted(values, "right") > np.sort(highs).searchsorted(values, "left")
+            opened = np.array(sorted(lows)).searchsorted(values, "right")
+            return opened > np.array(sorted(highs)).searchsorted(values, "left")
 
 
 def elapsed(low: Any, high: Any, dated: bool) -> Any:
@@ -76,40 +82,38 @@ class Executor:
         return self.world.reached(node.step)
 
     def follow(self, node: nodes.Follow) -> Codes:
-        return self.world.ends(self.run(node.source), node.step)
+        source = node.source
+        if type(source) is nodes.Named and len(source.codes) == 1:  # most programs start so
+            return self.world.ends_of(source.codes[0], node.step)
+        return self.world.ends(self.run(source), node.step)
 
     def onward(self, node: nodes.Onward) -> Codes:
-        found = NOTHING
-        frontier = self.run(node.source)
-        while len(frontier):
-            ends = self.world.ends(frontier, node.step)
-            frontier = ends[~contains(found, ends)]
-            found = distinct(np.concatenate([found, frontier]))
+        found = frontier = self.world.ends(self.run(node.source), node.step)
+        while len(frontier := apart(self.world.ends(frontier, node.step), found)):
+            found = united(found, frontier)
         return found
 
     def both(self, node: nodes.Both) -> Codes:
-        smaller, larger = sorted((self.run(node.left), self.run(node.right)), key=len)
-        return smaller[contains(larger, smaller)]
+        return common(self.run(node.left), self.run(node.right))
 
     def either(self, node: nodes.Either) -> Codes:
-        return distinct(np.concatenate([self.run(node.left), self.run(node.right)]))
+        return united(self.run(node.left), self.run(node.right))
 
     def without(self, node: nodes.Without) -> Codes:
-        left = self.run(node.left)
-        return left[~contains(self.run(node.right), left)]
+        return apart(self.run(node.left), self.run(node.right))
 
     def compared(self, node: nodes.Compared) -> Codes:
-        tails, values = self.world.values(node.step)
-        return self.world.ends(tails[self.passes(values, node)], opposite(node.step))
+        heads, values = self.world.value_facts(node.step)
+        return distinct(heads[self.passes(values, node)])
 
     def passes(self, values: Floats, node: nodes.Compared) -> NDArray[np.bool_]:
         if isinstance(node.bound, nodes.Total):
             values = values.round(DECIMALS)  # as the total is, so that a value equals the mean of itself
-        return compare(values, node.comparison, *self.spans(node.bound))
+        return compare(values, node.comparison, self.spans(node.bound))
 
     def having(self, node: nodes.Having) -> Codes:
         owners, values = self.measure(self.run(node.source), node.measure)
-        return distinct(owners[compare(values, node.comparison, *self.spans(node.bound))])
+        return distinct(owners[compare(values, node.comparison, self.spans(node.bound))])
 
     def extreme(self, node: nodes.Extreme) -> Codes:
         owners, values = self.measure(self.run(node.source), node.measure)
@@ -132,7 +136,7 @@ class Executor:
         values = self.values(node.values)
         if not len(values):
             return None
-        return float(np.round(values.sum() / (1 if node.how == "sum" else len(values)), DECIMALS))
+        return round(float(values.sum()) / (1 if node.how == "sum" else len(values)) * _SCALE) / _SCALE
 
     def spread(self, node: nodes.Spread) -> float | None:
         parts = [self.values(part) for part in node.values]
@@ -142,8 +146,9 @@ class Executor:
         return float(elapsed(values.min(), values.max(), self.world.value_type(node.values[0].step) == "date"))
 
     def is_in(self, node: nodes.IsIn) -> bool:
-        inside = contains(self.run(node.among), self.run(node.members))
-        return bool(inside.any() and (inside.all() or not node.every))
+        members = self.run(node.members)
+        inside = len(common(members, self.run(node.among)))
+        return inside > 0 and (inside == len(members) or not node.every)
 
     def exists(self, node: nodes.Exists) -> bool:
         return len(self.run(node.source)) > 0
@@ -155,19 +160,13 @@ class Executor:
 
     def values(self, node: nodes.Follow) -> Floats:
         """One value for each fact that a step follows."""
-        values = self.world.values_of(self.world.follow(self.run(node.source), node.step)[1], node.step)
-        return values[~np.isnan(values)]
+        return self.world.valued(self.run(node.source), node.step)[1]
 
-    def spans(self, bound: nodes.Spans | nodes.Follow | nodes.Total) -> tuple[Floats, Floats]:
+    def spans(self, bound: nodes.Spans | nodes.Follow | nodes.Total) -> Spans:
         if isinstance(bound, nodes.Spans):
-            lows, highs = np.array(bound.spans, float).reshape(-1, 2).T
-            return lows, highs
-        if isinstance(bound, nodes.Follow):
-            points = self.values(bound)
-        else:
-            total = self.run(bound)
-            points = np.array([] if total is None else [total])
-        return points, points
+            return bound.spans
+        points = self.values(bound).tolist() if isinstance(bound, nodes.Follow) else [self.run(bound)]
+        return [(point, point) for point in points if point is not None]
 
     def along(self, members: Codes, legs: tuple[Leg, ...]) -> tuple[Codes, Codes]:
         """The distinct pairs of a member, as its row, and something at the end of the legs from it."""
@@ -202,8 +201,11 @@ class Executor:
         return members[counts > 0], np.round(sums if measure.how == "sum" else sums / counts[counts > 0], DECIMALS)
 
     def _valued(self, members: Codes, legs: tuple[Leg, ...]) -> tuple[Codes, Floats]:
-        rows, tails = self.take(*self.along(members, legs[:-1]), legs[-1])
-        values = self.world.values_of(tails, legs[-1].step)
+        *before, last = legs
+        if not before and last.within is None:
+            return self.world.valued(members, last.step)
+        rows, tails = self.take(*self.along(members, legs[:-1]), last)
+        values = self.world.values_of(tails, last.step)
         known = ~np.isnan(values)
         return rows[known], values[known]
 

@@ -165,7 +165,7 @@ class Prover:
 
     def having(self, node: nodes.Having, wanted: Codes) -> Proofs:
         spans = self.executor.spans(node.bound)
-        facts = self.measured(wanted, node.measure, lambda values: ~compare(values, node.comparison, *spans))
+        facts = self.measured(wanted, node.measure, lambda values: ~compare(values, node.comparison, spans))
         return {member: proof + facts[member] for member, proof in self.prove(node.source, wanted).items()}
 
     def extreme(self, node: nodes.Extreme, wanted: Codes) -> Proofs:

@@ -9,7 +9,7 @@ from hyperqa.tasks.programs import nodes
 from hyperqa.tasks.programs.executor import Executor
 from hyperqa.tasks.programs.nodes import Code, Node, Things
 from hyperqa.tasks.programs.proofs import MAX_BESIDE, MAX_LISTED, Proof, Prover, extended
-from hyperqa.tasks.programs.sets import Codes, as_set, contains
+from hyperqa.tasks.programs.sets import Codes, apart, as_set, contains, united
 from hyperqa.tasks.programs.sql import spell
 
 
@@ -90,12 +90,15 @@ class _Results(Prover):
 
     def share(self, node: nodes.Share) -> Proof:
         members = self.run(node.source)
-        common = None
-        if self.run(node):
-            ends, counts = np.unique(self.executor.along(members, node.legs)[1], return_counts=True)
-            common = int(ends[counts.argmax()])
-        facts = self.recorded(members[:MAX_LISTED], node.legs, common)
-        return [path for paths in facts.values() for path in paths] + self.whole(node.source)
+        rows, ends = self.executor.along(members, node.legs)
+        if not len(ends):
+            return self.whole(node.source)
+        commonest = int(np.bincount(ends).argmax())
+        sharing = members[rows[ends == commonest]]
+        others = apart(members, sharing)[:MAX_BESIDE]
+        sharing = sharing[: MAX_BESIDE if len(others) else MAX_LISTED]
+        facts = self.recorded(sharing, node.legs, commonest) | self.recorded(others, node.legs)
+        return [path for paths in facts.values() for path in paths] + self.listed(node.source, united(sharing, others))
 
 
 def proofs(executor: Executor, program: nodes.Program, answers: list[Code] | None) -> list[Proof]:

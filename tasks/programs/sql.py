@@ -23,7 +23,7 @@ def spell(number: float) -> str:
 
 def sql(world: World, program: Program) -> str:
     """A query whose first column holds the program's answers."""
-    return _Query(world, program).text()
+    return Query(world, program).text()
 
 
 def _number(value: float) -> str:
@@ -33,7 +33,7 @@ def _number(value: float) -> str:
     return digits if len(digits) <= _EXACT_DIGITS or "e" in digits else f"{digits}e0"
 
 
-def _within(value: str, comparison: Comparison, bound: nodes.Spans) -> str:
+def within(value: str, comparison: Comparison, bound: nodes.Spans) -> str:
     if not bound.spans:
         return "false"
     lows, highs = zip(*bound.spans, strict=True)
@@ -52,7 +52,7 @@ def _columns(step: Step) -> tuple[str, str]:
     return ("head", "tail") if is_forward(step) else ("tail", "head")
 
 
-class _Query:
+class Query:
     def __init__(self, world: World, program: Program) -> None:
         self.world = world
         self.program = program
@@ -60,12 +60,12 @@ class _Query:
         self.tables: dict[str, str] = {}  # each query's name
 
     def text(self) -> str:
-        last = self._answers()
+        last = self.answers()
         tables = [f"{name} AS ({query})" for query, name in self.tables.items()]
         recursive = " RECURSIVE" if any(isinstance(node, nodes.Onward) for node in self.program.walk()) else ""
         return f"WITH{recursive}\n  " + ",\n  ".join(tables) + f"\n{last}"
 
-    def _answers(self) -> str:
+    def answers(self) -> str:
         program = self.program
         if isinstance(program, Things):
             found = self.table(program)
@@ -141,7 +141,7 @@ class _Query:
 
     def compared(self, node: nodes.Compared) -> str:
         if isinstance(node.bound, nodes.Spans):
-            test = _within("value", node.comparison, node.bound)
+            test = within("value", node.comparison, node.bound)
         elif isinstance(node.bound, nodes.Follow):
             test = f"value {node.comparison} ANY (FROM {self.values(node.bound)})"
         else:
@@ -151,7 +151,7 @@ class _Query:
 
     def having(self, node: nodes.Having) -> str:
         measured = self.measured(node.source, node.measure)
-        return f"SELECT DISTINCT entity FROM {measured} WHERE {_within('value', node.comparison, node.bound)}"
+        return f"SELECT DISTINCT entity FROM {measured} WHERE {within('value', node.comparison, node.bound)}"
 
     def extreme(self, node: nodes.Extreme) -> str:
         measured = self.measured(node.source, node.measure)
@@ -227,23 +227,23 @@ class _Query:
         return f"EXISTS (SELECT reached FROM {ends} GROUP BY reached HAVING {everyone})"
 
 
-_OPERATORS: dict[type[Node], Callable[[_Query, Any], str]] = {
-    nodes.Named: _Query.named,
-    nodes.Pictured: _Query.named,
-    nodes.Members: _Query.members,
-    nodes.Reached: _Query.reached,
-    nodes.Follow: _Query.follow,
-    nodes.Onward: _Query.onward,
-    nodes.Both: _Query.combined,
-    nodes.Either: _Query.combined,
-    nodes.Without: _Query.combined,
-    nodes.Compared: _Query.compared,
-    nodes.Having: _Query.having,
-    nodes.Extreme: _Query.extreme,
-    nodes.Count: _Query.count,
-    nodes.Total: _Query.total,
-    nodes.Spread: _Query.spread,
-    nodes.IsIn: _Query.is_in,
-    nodes.Exists: _Query.exists,
-    nodes.Share: _Query.share,
+_OPERATORS: dict[type[Node], Callable[[Query, Any], str]] = {
+    nodes.Named: Query.named,
+    nodes.Pictured: Query.named,
+    nodes.Members: Query.members,
+    nodes.Reached: Query.reached,
+    nodes.Follow: Query.follow,
+    nodes.Onward: Query.onward,
+    nodes.Both: Query.combined,
+    nodes.Either: Query.combined,
+    nodes.Without: Query.combined,
+    nodes.Compared: Query.compared,
+    nodes.Having: Query.having,
+    nodes.Extreme: Query.extreme,
+    nodes.Count: Query.count,
+    nodes.Total: Query.total,
+    nodes.Spread: Query.spread,
+    nodes.IsIn: Query.is_in,
+    nodes.Exists: Query.exists,
+    nodes.Share: Query.share,
 }

@@ -23,6 +23,7 @@ class Stepper:
         # Indexing a memoryview gives a plain int, many times faster than an array does.
         self._first_edge = np.r_[0, graph.degree.cumsum()].data
         self._steps = graph.steps.data
+        self._tails = graph.tails
         self._tabled = self._size * graph.base <= _MAX_TABLE_CELLS
         self._spans: dict[Step, tuple[Codes, Codes]] = {}
         self._reached: dict[Step, Codes] = {}
@@ -40,18 +41,20 @@ class Stepper:
             return NOTHING
         last = self._first_edge[node + 1]
         first = bisect_left(self._steps, step, self._first_edge[node], last)
-        return self.graph.tails[first : bisect_right(self._steps, step, first, last)]
+        return self._tails[first : bisect_right(self._steps, step, first, last)]
 
     def follow(self, nodes: Codes, step: Step) -> tuple[Codes, Codes]:
         if len(nodes) == 1:
             ends = self.ends_of(nodes.item(), step)
             return np.zeros(len(ends), np.int64), ends
         rows, edges = spread(*self.span(nodes, step))
-        return rows, self.graph.tails[edges]
+        return rows, self._tails[edges]
 
     def ends(self, nodes: Codes, step: Step) -> Codes:
         if len(nodes) == 1:
             return self.ends_of(nodes.item(), step)
+        if not len(nodes):
+            return NOTHING
         if len(nodes) > _FEW_NODES:
             return distinct(self.follow(nodes, step)[1])
         parts = [self.ends_of(node, step) for node in nodes.tolist()]

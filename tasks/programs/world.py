@@ -1,10 +1,12 @@
 """All that a program can read: edges, values, classes and names, of the knowledge base and of its photos."""
 
+from bisect import bisect_left, bisect_right
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from hyperqa.tasks.graph.arrays import spread
 from hyperqa.tasks.graph.edges import INVERSE_MARK
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.programs.nodes import Code, Step, forward_step, is_forward, relation_of
@@ -28,6 +30,7 @@ class _Base:
     def __init__(self, knowledge: Knowledge) -> None:
         self.knowledge = knowledge
         self.stepper = Stepper(knowledge.graph)
+        self._telling: dict[tuple[str, ...], str | None] = {}
 
     @cached_property
     def members(self) -> dict[str, Codes]:
@@ -35,9 +38,26 @@ class _Base:
 
     @cached_property
     def classes_by_entity(self) -> tuple[Codes, pl.Series]:
-        """Each entity's classes, the declared before the inferred and then the narrowest first."""
-        classes = self.knowledge["classes"].sort("entity", "inferred", pl.len().over("class"), "class")
+        """Each entity's classes, the narrowest first. Inferred ones are left out where any is declared."""
+        classes = self.knowledge["classes"].with_columns(size=pl.len().over("class"))
+        classes = classes.filter(~pl.col("inferred") | pl.col("inferred").all().over("entity"))
+        classes = classes.sort("entity", "size", "class")
         return classes["entity"].to_numpy(), classes["class"]
+
+    def class_of(self, node: Code) -> str | None:
+        """The narrowest that lies wholly inside the node's wider ones: "capital" in "city", but not "large"."""
+        entities, classes = self.classes_by_entity
+        first, last = entities.searchsorted(np.array([node, node + 1], entities.dtype)).tolist()
+        own = tuple(classes[first:last])
+        if own not in self._telling:
+            nested = (
+                name for place, name in enumerate(own) if all(self._inside(name, wider) for wider in own[place + 1 :])
+            )
+            self._telling[own] = next(nested, None)
+        return self._telling[own]
+
+    def _inside(self, narrow: str, wide: str) -> bool:
+        return bool(contains(self.members[wide], self.members[narrow]).all())
 
     @cached_property
     def values(self) -> dict[int, tuple[Codes, Floats]]:
@@ -74,6 +94,7 @@ class World:
             self.units += [None] * len(self.photos.relations)
         self._names: dict[Code, str] = {}
         self._flags: dict[tuple[int, bool], tuple[Code, ...]] = {}
+        self._value_facts: dict[Step, tuple[Codes, Floats]] = {}
         self._end_classes: dict[Step, str | None] = {}
 
     def with_knowledge(self, other: Knowledge) -> "World":
@@ -109,6 +130,9 @@ class World:
     def ends(self, nodes: Codes, step: Step) -> Codes:
         """The set that one step from these nodes reaches."""
         return self._stepper(step).ends(nodes, step)
+
+    def ends_of(self, node: Code, step: Step) -> Codes:
+        return self._stepper(step).ends_of(node, step)
 
     def counts(self, nodes: Codes, step: Step) -> Codes:
         """How many edges of one step each node has."""
@@ -154,9 +178,7 @@ class World:
         if self.photos and node >= self.photos.first_code:
             kind = self.photos.nodes["kind"][int(node) - self.photos.first_code]
             return kind if contains(self.members(kind), np.array([node], np.int32))[0] else None
-        entities, classes = self._base.classes_by_entity
-        row = int(entities.searchsorted(np.int32(node)))
-        return classes[row] if row < len(entities) and entities[row] == node else None
+        return self._base.class_of(node)
 
     def end_class(self, step: Step) -> str | None:
         """The narrowest class that holds everything that a step leads to."""
@@ -184,6 +206,26 @@ class World:
         found = values.take(rows, mode="clip")
         found[known.take(rows, mode="clip") != tails] = np.nan
         return found
+
+    def valued(self, nodes: Codes, step: Step) -> tuple[Codes, Floats]:
+        """Each value one step from these nodes: the row of its owner in `nodes`, and that value."""
+        heads, values = self.value_facts(step)
+        if len(nodes) == 1:
+            first = bisect_left(heads.data, nodes.item())
+            found = values[first : bisect_right(heads.data, nodes.item(), first)]
+            return np.zeros(len(found), np.int64), found
+        starts = heads.searchsorted(nodes)
+        rows, facts = spread(starts, heads.searchsorted(nodes, "right") - starts)
+        return rows, values[facts]
+
+    def value_facts(self, step: Step) -> tuple[Codes, Floats]:
+        """The head and the value of each of a step's facts that has one, by head."""
+        if step not in self._value_facts:
+            heads, tails = self._stepper(step).graph.pairs(step)
+            values = self.values_of(tails, step)
+            known = ~np.isnan(values)
+            self._value_facts[step] = heads[known], values[known]
+        return self._value_facts[step]
 
     def flags(self, step: Step, holds: bool) -> tuple[Code, ...]:
         """The tails of a yes-or-no relation that mean yes, or those that mean no."""
