@@ -95,7 +95,8 @@ def merged_tables(results: list[Result]) -> Files:
 
 
 def execute(stage: Stage, build: Build, upstream: list[Result]) -> Result:
-    started, store = time.perf_counter(), build.store
+    started = time.perf_counter()
+    store = build.store
     available = merged_tables(upstream)
     inputs = Knowledge(store, {table: available[table] for table in stage.reads})
     key = digest_of([version("hyperqa"), stage.version, inputs.files, stage.settings(build, inputs)])

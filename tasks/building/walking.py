@@ -78,7 +78,7 @@ def _reachable(depths: list[pl.DataFrame], questions: pl.DataFrame, hops: int) -
     none = pl.DataFrame(schema={"question": pl.Int32, "hops": pl.Int32})
     found = pl.concat([none, *depths]).join(labelled, on="question", how="semi")
     nearest = found.group_by("question").agg(col("hops").min())["hops"]
-    return {str(depth): (nearest <= depth).sum() / len(labelled) for depth in range(1, hops + 1)}
+    return {str(depth): int((nearest <= depth).sum()) / len(labelled) for depth in range(1, hops + 1)}
 
 
 def walk(build: Build, tables: Knowledge) -> Output:

@@ -41,7 +41,9 @@ def _roles(relations: pl.DataFrame, facts: pl.DataFrame, end: str, wanted: np.nd
     keys = keys[np.diff(keys, prepend=_NONE) > 0]
     starts = keys.searchsorted(np.arange(1, len(relations), dtype=np.int64) << 32)
     members = np.split(keys.astype(np.int32), starts)
-    found = [Role(*row, members[row[1]]) for row in relations["relation", "code", "facts"].iter_rows()]
+    found = [
+        Role(name, code, size, members[code]) for name, code, size in relations["relation", "code", "facts"].rows()
+    ]
     return sorted((role for role in found if wanted[role.members].any()), key=lambda role: -len(role.members))
 
 

@@ -38,7 +38,7 @@ def _sorted_pairs(keys: Ints, nodes: EntityCodes, entity_count: int) -> tuple[In
 def edge_arrays(facts: pl.DataFrame, relation_count: int, entity_count: int) -> Arrays:
     head, relation, tail = (facts[column].to_numpy() for column in ("head", "relation", "tail"))
     base = _base(relation_count)
-    keys = np.concatenate([head, tail], dtype=np.int64)
+    keys: Ints = np.concatenate([head, tail], dtype=np.int64)
     keys *= base
     keys += np.r_[2 * relation + 1, 2 * relation + 2]
     keys, tails = _sorted_pairs(keys, np.r_[tail, head].astype(np.int32), entity_count)

@@ -33,7 +33,8 @@ def _letter_sets(texts: pl.Series) -> np.ndarray:
 def spelling_arrays(name: str, texts: pl.Series) -> Arrays:
     """Sorted, distinct texts, with what `SortedTexts.near` needs."""
     lengths = texts.str.len_chars().clip(upper_bound=np.iinfo(np.uint8).max).cast(pl.UInt8)
-    return as_arrays(**{name: texts, f"{name} letters": _letter_sets(texts), f"{name} lengths": lengths})
+    letters = pl.Series(_letter_sets(texts))
+    return as_arrays(**{name: texts, f"{name} letters": letters, f"{name} lengths": lengths})
 
 
 class Texts:
