@@ -4,10 +4,11 @@ from hyperqa.flows.summaries.text import Summary
 
 
 def _faces(faces: Summary) -> list[str]:
-    lines = [
-        f"Faces: {faces['faces']:,} in {faces['photos']:,} photos, {faces['named']:,} named "
-        f"from {faces['references']:,} references at threshold {faces['threshold']:.2f}"
-    ]
+    lines = [f"Faces: {faces['faces']:,} in {faces['photos']:,} photos, {faces['named']:,} named"]
+    if faces["references"]:
+        lines[0] += f" from {faces['references']:,} references at threshold {faces['threshold']:.2f}"
+    if faces.get("groups"):
+        lines.append(f"Groups of unknown faces: {faces['groups']:,}. Name one: hyperqa name NAME --group N")
     if faces.get("precision") is not None:
         lines.append(f"Against the annotated people: precision {faces['precision']:.1%}, recall {faces['recall']:.1%}")
     return lines

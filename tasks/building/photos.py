@@ -80,7 +80,7 @@ def unchanged_photos(knowledge: Knowledge, manifest: Manifest, images: Iterable[
         layout = Build.of(knowledge.store, BuildOptions(**manifest.build["options"])).layout
     except UserError:
         return {}
-    paths = list_images(layout.images, *getattr(layout, "more_images", ()))
+    paths = list_images(layout.images, *layout.more_images)
     stored = {
         image: rest for image, *rest in knowledge["photos"].drop_nulls("digest")["image", "file", "digest"].rows()
     }

@@ -4,18 +4,19 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from hyperqa.tasks.building.naming import named_people
 from hyperqa.tasks.building.stage import Build, Output
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.graph.schema import describe
 from hyperqa.tasks.readers.people import add_gallery
-from hyperqa.tasks.vision.images import list_images
+from hyperqa.tasks.vision.folders import list_images
 from hyperqa.warehouse import UserError
 
 _COUNTED = ("entities", "relations", "facts", "questions", "photos")
 
 
 def source_content(build: Build, _: Knowledge) -> object:
-    return [build.layout.content(), list(list_images(build.layout.gallery))]
+    return [build.layout.content(), list(list_images(build.layout.gallery)), named_people(build.store)]
 
 
 @contextmanager
@@ -37,6 +38,7 @@ def read(build: Build, _: Knowledge) -> Output:
     if source.is_empty() and not (build.layout.gallery or build.layout.images):
         account = "".join(f"\n{file}: {note}" for file, notes in source.notes.items() for note in notes)
         raise UserError(f"{build.options.source} holds no facts.{account}")
+    source.names.add_rows({"entity": entity, "name": name} for entity, name in named_people(build.store).items())
     add_gallery(source, list(list_images(build.layout.gallery)))
     tables = source.tables()
     reading = source.report()

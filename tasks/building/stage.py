@@ -38,12 +38,12 @@ class Build:
         if options.images and not Path(options.images).is_dir():
             raise UserError(f"--images {options.images} is not a folder.")
         if options.images:
-            layout = replace(layout, images=Path(options.images))
+            layout = replace(layout, images=Path(options.images), more_images=())
         return cls(store, options, layout, mapper)
 
     @cached_property
     def photos(self) -> Folder:
-        return survey_folders(self.store, self.layout.images, *getattr(self.layout, "more_images", ()))
+        return survey_folders(self.store, self.layout.images, *self.layout.more_images)
 
     @cached_property
     def references(self) -> Folder:

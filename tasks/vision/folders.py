@@ -11,7 +11,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Any
 
-from hyperqa.tasks.vision.images import SUFFIXES as IMAGE_SUFFIXES
+from hyperqa.tasks.readers.files import IMAGE_SUFFIXES
 from hyperqa.tasks.vision.images import BadImage, Header, cores, read_header
 from hyperqa.warehouse import Warehouse
 from hyperqa.warehouse.store import digest, digest_of

@@ -163,8 +163,6 @@ def __getattr__(name: str) -> Any:
     """Names that have moved, until their importers follow."""
     from importlib import import_module
 
-    if name == "SUFFIXES":
-        return {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif"}
     if name not in ("list_images", "Mapper"):
         raise AttributeError(name)
     return getattr(import_module(f"hyperqa.tasks.vision.{'results' if name == 'Mapper' else 'folders'}"), name)

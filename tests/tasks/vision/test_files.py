@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from helpers import make_source, rows, write_csv
+from helpers import make_source, rows, shared, write_csv
 from hyperqa.flows import api
 from hyperqa.tasks.building.photos import unchanged_photos
 from hyperqa.tasks.graph.knowledge import Knowledge
@@ -111,6 +111,11 @@ def test_several_folders_are_one_and_no_photo_hides_another(tmp_path):
         "b.jpg": tmp_path / "two/b.jpg",
         "two/a.jpg": tmp_path / "two/a.jpg",
     }
+
+
+def test_visual_genomes_two_folders_both_give_photos(warehouse):
+    build(shared("cases/vg-second-folder/src"), warehouse)
+    assert rows("SELECT image, file FROM photos ORDER BY 1", warehouse) == [("1", "1.jpg"), ("2", "2.jpg")]
 
 
 def test_a_short_name_stands_for_a_photo_only_if_no_other_fits(tmp_path, warehouse):
