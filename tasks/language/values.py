@@ -8,6 +8,7 @@ import math
 import re
 from collections import Counter
 from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 
 from hyperqa.tasks.language.units import convert, plain_unit
@@ -25,6 +26,7 @@ _YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4})(?: [\d: APM]*)?
 _ERA = re.compile(r"(?:c\.|ca\.|circa)? ?(?:A\.?D\.? )?(.*?) ?(?<![a-z])(B\.?C\.?(?:E\.?)?|A\.?D\.?|C\.?E\.?)?", re.I)
 _AD_INSIDE = re.compile(r"(.+) A\.?D\.? (\d+)")
 _MONTH = re.compile(r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.I)
+_MONTH_OR_ERA = re.compile(r"jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|c|a\.?d")  # a quick first test
 _NUMBER = re.compile(
     r"(?P<sign>[-+]?)(?P<currency>[$€£¥]|US\$|USD|EUR|GBP|) ?(?P<late_sign>-?)"
     r"(?P<digits>\d(?:[\d.,' ]*\d)?|\.\d+)(?P<exponent>e[-+]?\d{1,2})?"
@@ -87,8 +89,18 @@ def _date_with_year_last(match: re.Match[str], day_first: bool | None) -> Value 
     return _date(year, second, first) if day_first else _date(year, first, second)
 
 
+@cache
+def _day_of_year(in_2000: str) -> datetime | None:
+    from dateutil import parser
+
+    try:
+        return parser.parse(in_2000, default=datetime(2000, 1, 1), ignoretz=True)
+    except (ValueError, OverflowError):
+        return None
+
+
 def _date_in_words(text: str) -> Value | None:
-    match = _ERA.fullmatch(text)
+    match = _MONTH_OR_ERA.search(text.lower()) and _ERA.fullmatch(text)
     if not match or (match[1] == text and not _MONTH.search(text)):
         return None
     written, era = match.groups("")
@@ -101,14 +113,8 @@ def _date_in_words(text: str) -> Value | None:
     years = re.findall(r"\d{3,4}", written) or (re.findall(r"\d+$", written) if era else [])
     if len(years) != 1:
         return None
-    from dateutil import parser
-
-    in_leap_year = "2000".join(written.rsplit(years[0], 1))  # dateutil would move a short year into this century
-    try:
-        day = parser.parse(in_leap_year, default=datetime(2000, 1, 1), ignoretz=True)
-    except (ValueError, OverflowError):
-        return None
-    return _date(sign * int(years[0]), day.month, day.day)
+    day = _day_of_year("2000".join(written.rsplit(years[0], 1)))  # dateutil would move a short year into this century
+    return _date(sign * int(years[0]), day.month, day.day) if day else None
 
 
 def parse_date(text: str, day_first: bool | None = None) -> Value | None:
