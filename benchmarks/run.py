@@ -32,7 +32,7 @@ from hyperqa.models.gn import GraphNetwork
 from hyperqa.models.graph_batches import GraphConfig
 from hyperqa.models.training import fit, infer
 from hyperqa.tasks.answerers.catalog import model_named, settings_for
-from hyperqa.tasks.building.pipeline import WALKS_PER_FILE
+from hyperqa.tasks.building.walking import WALKS_PER_FILE
 from hyperqa.tasks.experiments.runs import open_knowledge
 from hyperqa.tasks.experiments.splits import labelled_questions
 from hyperqa.tasks.graph.edges import Graph
@@ -186,7 +186,7 @@ class Bench:
         edges, counts = knowledge.graph.edges_from(np.arange(len(knowledge["entities"])), inverse=True), []
 
         def walk() -> None:
-            graph = Graph(facts, knowledge.graph.relations, len(knowledge["entities"]))
+            graph = Graph.of(facts, knowledge.graph.relations, len(knowledge["entities"]))
             routes = within_budget(graph, count_routes(graph, seeds, 2, inverse=True), 10**9)
             counts.append(routes["listed"].sum())
             for shard in shards(routes, "seed", "listed", WALKS_PER_FILE):

@@ -23,6 +23,9 @@ class Ragged:
     def __post_init__(self) -> None:
         self.starts = np.cumsum(self.counts) - self.counts
 
+    def span(self, example: int) -> slice:
+        return slice(self.starts[example], self.starts[example] + self.counts[example])
+
     def locate(self, examples: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         """These examples' rows: each one's number, which of the examples owns it, and its place in that example."""
         counts = self.counts[examples]
@@ -32,10 +35,10 @@ class Ragged:
 
     def take(self, examples: NDArray) -> tuple[Arrays, NDArray]:
         """These examples' rows, with their `owner`, and where each example's rows start."""
-        (rows, owner, _), counts = self.locate(examples), self.counts[examples]
-        return {name: column[rows] for name, column in self.columns.items()} | {"owner": owner}, np.cumsum(
-            counts
-        ) - counts
+        rows, owner, _ = self.locate(examples)
+        counts = self.counts[examples]
+        taken = {name: column[rows] for name, column in self.columns.items()}
+        return taken | {"owner": owner}, np.cumsum(counts) - counts
 
 
 class Examples(ABC):
@@ -63,7 +66,9 @@ class Loader:
     """Batches on a device, where the shared tables stay."""
 
     def __init__(self, examples: Examples, batch_size: int, device: torch.device) -> None:
-        self.examples, self.batch_size, self.device = examples, batch_size, device
+        self.examples = examples
+        self.batch_size = batch_size
+        self.device = device
         self._shared = {name: as_tensor(table, device) for name, table in examples.shared.items()}
 
     def __len__(self) -> int:
@@ -71,7 +76,8 @@ class Loader:
 
     def batches(self, rng: np.random.Generator | None = None, pool: int = 1) -> Iterator[tuple[NDArray, Batch]]:
         """In order of size or, with `rng`, shuffled and then sorted by size within pools of `pool` batches."""
-        sizes, step = self.examples.sizes, self.batch_size
+        sizes = self.examples.sizes
+        step = self.batch_size
         if rng is None:
             order = np.argsort(sizes, kind="stable")
         else:
@@ -84,9 +90,7 @@ class Loader:
 
 
 def packed(owner: NDArray, counts: NDArray) -> tuple[NDArray, NDArray]:
-    """For sequences laid end to end: each token's slot in the padded [sequences, longest] grid, and that grid's
-    mask.
-    """
+    """For sequences laid end to end: each token's slot in a padded [sequences, longest] grid, and the grid's mask."""
     longest = max(int(counts.max(initial=0)), 1)
     place = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
     return owner * longest + place, np.arange(longest) < counts[:, None]

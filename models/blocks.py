@@ -7,6 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+LONGEST_WAVE = 1e4
+BYTE_VALUES = 256
+
 
 class Grid(NamedTuple):
     """Where packed tokens [N, D] lie in a padded batch [B, L, D]."""
@@ -25,9 +28,8 @@ class Grid(NamedTuple):
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
-    angles = positions[:, None] * torch.exp(
-        torch.arange(0, width, 2, device=positions.device) * (-math.log(1e4) / width)
-    )
+    frequencies = torch.exp(torch.arange(0, width, 2, device=positions.device) * (-math.log(LONGEST_WAVE) / width))
+    angles = positions[:, None] * frequencies
     return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 
@@ -36,23 +38,19 @@ class Dropout(nn.Module):
 
     def __init__(self, rate: float) -> None:
         super().__init__()
-        self.dropped = round(256 * rate)
+        self.dropped = round(BYTE_VALUES * rate)
 
     @property
     def scale(self) -> float:
-        return 256 / (256 - self.dropped) if self.training else 1.0
+        return BYTE_VALUES / (BYTE_VALUES - self.dropped) if self.training else 1.0
 
     def kept(self, x: Tensor) -> Tensor:
         """Ones and zeros as bytes, in the shape of x."""
         if not x.is_cpu or torch.compiler.is_compiling():
-            return (torch.rand_like(x, dtype=torch.float32) * 256 >= self.dropped).to(torch.uint8)
+            return (torch.rand_like(x, dtype=torch.float32) * BYTE_VALUES >= self.dropped).to(torch.uint8)
         draws = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device).random_(-(2**63), None)
-        return (
-            draws.view(torch.uint8)[: x.numel()]
-            .view(x.shape)
-            .clamp_(self.dropped - 1, self.dropped)
-            .sub_(self.dropped - 1)
-        )
+        levels = draws.view(torch.uint8)[: x.numel()].view(x.shape)
+        return levels.clamp_(self.dropped - 1, self.dropped).sub_(self.dropped - 1)
 
     def forward(self, x: Tensor) -> Tensor:
         return x * self.kept(x).to(x.dtype).mul_(self.scale) if self.training and self.dropped else x
@@ -61,11 +59,15 @@ class Dropout(nn.Module):
 class Block(nn.Module):
     """Pre-norm attention and feed-forward. Given a guide it is guided attention, else self-attention."""
 
-    def __init__(self, width: int, heads: int, expansion: int, dropout: float) -> None:
+    def __init__(self, width: int, heads: int, expansion: int, dropout: float, attention_dropout: float = 0.0) -> None:
         super().__init__()
         self.heads = heads
-        self.norm, self.guide_norm, self.feed_norm = (nn.LayerNorm(width) for _ in range(3))
-        self.query, self.key_value = nn.Linear(width, width), nn.Linear(width, 2 * width)
+        self.attention_dropout = attention_dropout
+        self.norm = nn.LayerNorm(width)
+        self.guide_norm = nn.LayerNorm(width)
+        self.feed_norm = nn.LayerNorm(width)
+        self.query = nn.Linear(width, width)
+        self.key_value = nn.Linear(width, 2 * width)
         self.out = nn.Linear(width, width)
         self.feed = nn.Sequential(nn.Linear(width, expansion * width), nn.ReLU(), nn.Linear(expansion * width, width))
         self.dropout = Dropout(dropout)
@@ -73,14 +75,16 @@ class Block(nn.Module):
     def _heads(self, x: Tensor, grid: Grid, guide: Tensor | None, guide_grid: Grid) -> tuple[Tensor, Tensor, Tensor]:
         normed = self.norm(x)
         query = grid.pad(self.query(normed))  # [B, L, D]
-        key, value = guide_grid.pad(self.key_value(normed if guide is None else self.guide_norm(guide))).chunk(2, -1)
+        attended = normed if guide is None else self.guide_norm(guide)
+        key, value = guide_grid.pad(self.key_value(attended)).chunk(2, -1)
         query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in (query, key, value))
         return query, key, value  # [B, H, L, D / H]
 
     def forward(self, x: Tensor, grid: Grid, guide: Tensor | None = None, guide_grid: Grid | None = None) -> Tensor:
         guide_grid = guide_grid or grid
         heads = self._heads(x, grid, guide, guide_grid)
-        attended = F.scaled_dot_product_attention(*heads, attn_mask=guide_grid.mask[:, None, None])
+        dropped = self.attention_dropout if self.training else 0.0
+        attended = F.scaled_dot_product_attention(*heads, attn_mask=guide_grid.mask[:, None, None], dropout_p=dropped)
         x = x + self.dropout(self.out(grid.pack(attended.transpose(1, 2))))  # [N, D]
         return x + self.dropout(self.feed(self.feed_norm(x)))
 

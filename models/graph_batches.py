@@ -20,6 +20,7 @@ class GraphConfig:
     width: int = 64
     hidden: int = 128
     blocks: int = 1
+    inner_global: bool = True  # each block but the last also hands on a global update
     members: int = 1  # networks trained side by side, whose probabilities are averaged
     dropout: float = 0.1
     image_features: bool = True  # where the warehouse has them
@@ -48,56 +49,73 @@ class GraphExamples(Examples):
         shared: Arrays,
         decoy_sets: int,
     ) -> None:
-        self.questions, self.words, self.candidates, self.nodes, self.edges = questions, words, candidates, nodes, edges
-        self.images, self.shared, self.decoy_sets = images, shared, decoy_sets
-        self.sizes, self._rng = nodes.counts[questions["graph"]], np.random.default_rng(0)
+        self.questions = questions
+        self.words = words
+        self.candidates = candidates
+        self.nodes = nodes
+        self.edges = edges
+        self.images = images
+        self.shared = shared
+        self.decoy_sets = decoy_sets
+        self.sizes = nodes.counts[questions["graph"]]
+        self._rng = np.random.default_rng(0)
 
-    def _choices(self, examples: NDArray) -> Arrays:
-        """Candidates as [questions, most]. In training: the right ones, and `decoy_sets` sets of decoys drawn anew."""
-        rows, _ = self.candidates.take(examples)
-        if self.decoy_sets:
-            luck = self._rng.random((len(examples), int(rows["set"].max()) + 1))
-            luck[
-                ~np.isin(np.arange(luck.size), (rows["owner"] * luck.shape[1] + rows["set"])[~rows["gold"]]).reshape(
-                    luck.shape
-                )
-            ] = 2
-            drawn = luck.argsort(1).argsort(1)[rows["owner"], rows["set"]] < self.decoy_sets
-            rows = {name: column[drawn | rows["gold"]] for name, column in rows.items()}
-        return _padded("choice", rows, len(examples), ("text", "gold"))
+    def _with_decoys_drawn(self, candidates: Arrays, questions: int) -> Arrays:
+        """The right candidates, and `decoy_sets` sets of decoys drawn anew."""
+        owner = candidates["owner"]
+        decoy = ~candidates["gold"]
+        luck = self._rng.random((questions, int(candidates["set"].max()) + 1))
+        offered = np.zeros(luck.shape, bool)
+        offered[owner[decoy], candidates["set"][decoy]] = True
+        luck[~offered] = np.inf
+        drawn = luck.argsort(1).argsort(1)[owner, candidates["set"]] < self.decoy_sets
+        return {name: column[drawn | ~decoy] for name, column in candidates.items()}
 
     def collate(self, examples: NDArray) -> Arrays:
         graphs = self.questions["graph"][examples]
-        (nodes, first), (edges, _) = self.nodes.take(graphs), self.edges.take(graphs)
-        for end in ("subject", "object"):
-            edges[end] = edges[end] + first[edges["owner"]]
-        return {
+        nodes, first_node = self.nodes.take(graphs)
+        edges, _ = self.edges.take(graphs)
+        words, _ = self.words.take(examples)
+        word_mask = _mask(words["owner"], len(examples))
+        choices, _ = self.candidates.take(examples)
+        if self.decoy_sets:
+            choices = self._with_decoys_drawn(choices, len(examples))
+        choice_mask = _mask(choices["owner"], len(examples))
+        images = self.questions["image"][examples]
+        pixels = {name: table[images].astype(np.float32) for name, table in self.images.items()}  # "image" or "maps"
+        return pixels | {
             "question": self.questions["text"][examples],
-            **_padded("word", self.words.take(examples)[0], len(examples), ("text",)),
-            **self._choices(examples),
-            **{f"node_{name}": column for name, column in nodes.items()},
-            **{f"edge_{name}": column for name, column in edges.items()},
-            **{
-                name: table[self.questions["image"][examples]].astype(np.float32) for name, table in self.images.items()
-            },
+            "word_mask": word_mask,
+            "word_text": _padded(words["text"], word_mask),
+            "choice_mask": choice_mask,
+            "choice_text": _padded(choices["text"], choice_mask),
+            "choice_gold": _padded(choices["gold"], choice_mask),
+            "node_owner": nodes["owner"],
+            "node_text": nodes["text"],
+            "node_attributes": nodes["attributes"],
+            "edge_owner": edges["owner"],
+            "edge_text": edges["text"],
+            "edge_subject": edges["subject"] + first_node[edges["owner"]],
+            "edge_object": edges["object"] + first_node[edges["owner"]],
         }
 
 
-def _padded(prefix: str, rows: Arrays, count: int, names: tuple[str, ...]) -> Arrays:
-    counts = np.bincount(rows["owner"], minlength=count)
-    mask = np.arange(max(counts.max(), 1)) < counts[:, None]
-    arrays = {f"{prefix}_mask": mask}
-    for name in names:
-        arrays[f"{prefix}_{name}"] = np.zeros(mask.shape, rows[name].dtype)
-        arrays[f"{prefix}_{name}"][mask] = rows[name]
-    return arrays
+def _mask(owner: NDArray, questions: int) -> NDArray:
+    """Which places of a [questions, most] grid hold a row."""
+    counts = np.bincount(owner, minlength=questions)
+    return np.arange(max(counts.max(), 1)) < counts[:, None]
+
+
+def _padded(column: NDArray, mask: NDArray) -> NDArray:
+    grid = np.zeros(mask.shape, column.dtype)
+    grid[mask] = column
+    return grid
 
 
 def choice_output(batch: Batch, logits: Tensor, *, binary: bool) -> Batch:
-    """Loss and probabilities from [questions, candidates] logits: each judged alone, as published, or against the
-    rest.
-    """
-    mask, gold = batch["choice_mask"], batch["choice_gold"]
+    """Loss and chances from [questions, candidates] logits: each judged alone, as published, or against the rest."""
+    mask = batch["choice_mask"]
+    gold = batch["choice_gold"]
     logits = logits.float().masked_fill(~mask, NEVER)
     scores = logits.log_softmax(-1)
     if binary:

@@ -8,49 +8,53 @@ from torch import Tensor, nn
 
 from hyperqa.models.batching import Batch
 from hyperqa.models.blocks import Block, sinusoids
-from hyperqa.models.classifier import Classifier, HypergraphConfig, HypergraphShape, grid_of
+from hyperqa.models.classifier import KNOWLEDGE, QUESTION, Classifier, HypergraphConfig, HypergraphShape, Side
 from hyperqa.models.segments import segment_sum
 
+SUM_SCALE = 8  # keeps sums over many hyperedges in a range that the next layer starts well from
 
-class Side(nn.Module):
+
+class Stack(nn.Module):
+    """One side's layers: attention guided by the other side, and then its own."""
+
     def __init__(self, config: HypergraphConfig, inputs: int) -> None:
         super().__init__()
-        sizes = (config.width, config.heads, config.expansion, config.dropout)
-        self.embed, self.norm = nn.Linear(inputs, config.width), nn.LayerNorm(config.width)
-        self.guided = nn.ModuleList(Block(*sizes) for _ in range(config.guided_blocks))
-        self.own = nn.ModuleList(Block(*sizes) for _ in range(config.self_blocks))
+        settings = (config.width, config.heads, config.expansion, config.dropout, config.attention_dropout)
+        self.embed = nn.Linear(inputs, config.width)
+        self.norm = nn.LayerNorm(config.width)
+        self.guided = nn.ModuleList(Block(*settings) for _ in range(config.guided_blocks))
+        self.own = nn.ModuleList(Block(*settings) for _ in range(config.self_blocks))
 
 
 class HypergraphTransformer(Classifier):
     def __init__(self, config: HypergraphConfig, shape: HypergraphShape) -> None:
         super().__init__(config, shape)
-        self.question = Side(config, shape.arity["question"] * shape.dimension)
-        self.knowledge = Side(config, shape.arity["knowledge"] * shape.dimension)
+        self.question = Stack(config, shape.arity["question"] * shape.dimension)
+        self.knowledge = Stack(config, shape.arity["knowledge"] * shape.dimension)
 
-    def _tokens(self, batch: Batch, name: str, side: Side, ordered: bool) -> Tensor:
-        tokens, length = self.project(batch, name, side.embed), batch[f"{name}_mask"].shape[1]  # [N, D]
+    def _tokens(self, batch: Batch, side: Side, stack: Stack, *, ordered: bool) -> Tensor:
+        tokens = self.project(batch, side, stack.embed)  # [N, D]
         if not ordered:
             return tokens
+        length = batch[side.mask].shape[1]
         places = sinusoids(torch.arange(length, device=tokens.device), self.config.width).to(tokens.dtype)
-        return tokens + places[batch[f"{name}_slots"] % length]
+        return tokens + places[batch[side.slots] % length]
 
     def read(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
-        question = self._tokens(batch, "question", self.question, True), grid_of(batch, "question")
-        knowledge = (
-            self._tokens(batch, "knowledge", self.knowledge, self.config.knowledge_unit == "word"),
-            grid_of(batch, "knowledge"),
-        )
-        pooled, attention = [], None
-        for name, side, (x, grid), guide in (
-            ("question", self.question, question, knowledge),
-            ("knowledge", self.knowledge, knowledge, question),
+        question = self._tokens(batch, QUESTION, self.question, ordered=True)
+        knowledge = self._tokens(batch, KNOWLEDGE, self.knowledge, ordered=self.config.knowledge_unit == "word")
+        pooled = []
+        attention = None
+        for side, stack, x, guide in (
+            (QUESTION, self.question, question, (knowledge, KNOWLEDGE.grid(batch))),
+            (KNOWLEDGE, self.knowledge, knowledge, (question, QUESTION.grid(batch))),
         ):
-            for block in side.guided:
+            grid = side.grid(batch)
+            for block in stack.guided:
                 if not self.training and block is self.question.guided[-1]:
                     attention = block.attention(x, grid, *guide)  # type: ignore[operator]  # [B, Lq, Lk]
                 x = block(x, grid, *guide)
-            for block in side.own:
+            for block in stack.own:
                 x = block(x, grid)
-            pooled.append(segment_sum(side.norm(x).float(), batch[f"{name}_owner"], len(grid.mask)))  # [B, D]
-        # A constant keeps sums over many hyperedges in a range that the next layer starts well from.
-        return torch.cat(pooled, dim=1) / 8, attention
+            pooled.append(segment_sum(stack.norm(x).float(), batch[side.owner], len(grid.mask)))  # [B, D]
+        return torch.cat(pooled, dim=1) / SUM_SCALE, attention

@@ -1,4 +1,4 @@
-"""The default model's input: for each question, the things that it could answer.
+"""The pointer model's input: for each question, the things that it could answer.
 
 views       readings of the question: one with each named entity as the topic, and one with no topic
 links       the entities that it starts from
@@ -42,41 +42,83 @@ class PointerExamples(Examples):
     def __init__(
         self, phrasings: Ragged, paths: NDArray, tables: dict[str, Ragged], gold: Arrays, shared: Arrays
     ) -> None:
-        self.phrasings, self.paths, self.tables, self.gold, self.shared = phrasings, paths, tables, gold, shared
+        self.phrasings = phrasings
+        self.paths = paths
+        self.tables = tables
+        self.gold = gold
+        self.shared = shared
         self.known_paths: NDArray = np.zeros(1, np.int32)  # scored in every batch, whether offered or not
         self.sizes = tables["candidate"].counts
 
-    def collate(self, examples: NDArray) -> Arrays:
-        (views, first_view), (links, first_link), (candidates, first_candidate), (tails, _) = (
-            self.tables[name].take(examples) for name in ("view", "link", "candidate", "tail")
-        )
-        # Questions that read the same once their topic is masked are encoded once.
-        phrasings, reading = distinct(views["phrasing"])
-        words, _ = self.phrasings.take(phrasings)
-        words["slots"], words["mask"] = packed(words["owner"], self.phrasings.counts[phrasings])
+    def _to_learn(self, examples: NDArray, candidates: Arrays, tails: Arrays) -> Arrays:
+        return {
+            "gold_word": self.gold["word"][examples],
+            "gold_format": self.gold["format"][examples],
+            "candidate_recall": candidates["recall"],
+            "candidate_number_hit": candidates["number_hit"],
+            "candidate_names_hit": candidates["names_hit"],
+            "tail_gold": tails["gold"],
+        }
 
+    def collate(self, examples: NDArray) -> Arrays:
+        views, first_view = self.tables["view"].take(examples)
+        links, first_link = self.tables["link"].take(examples)
+        candidates, first_candidate = self.tables["candidate"].take(examples)
+        tails, _ = self.tables["tail"].take(examples)
         owner = candidates["owner"]
-        links["reading"] = reading[links.pop("view") + first_view[links["owner"]]]
-        candidates["reading"] = reading[candidates.pop("view") + first_view[owner]]
-        for role in ("link", "other"):
-            candidates[role] = np.where(candidates[role] < 0, len(links["owner"]), candidates[role] + first_link[owner])
+
+        # Questions that read the same once their topic is masked are encoded once.
+        phrasings, reading_of_view = distinct(views["phrasing"])
+        words, _ = self.phrasings.take(phrasings)
+        word_slots, word_mask = packed(words["owner"], self.phrasings.counts[phrasings])
+        reading = reading_of_view[candidates["view"] + first_view[owner]]
+
         paths, numbers = distinct(np.r_[candidates["path"], candidates["path2"], self.known_paths])
-        candidates["path"], candidates["path2"], known = np.split(numbers, [len(owner), 2 * len(owner)])
+        path, path2, known_paths = np.split(numbers, [len(owner), 2 * len(owner)])
         steps, path_steps = distinct(self.paths[paths])
         outcomes = len(self.shared["outcome_tags"])
-        pairs, candidates["wording"] = distinct(candidates["reading"] * outcomes + candidates.pop("outcome"))
-        tails["candidate"] = tails["candidate"] + first_candidate[tails["owner"]]
-        tails["reading"] = candidates["reading"][tails["candidate"]]
+        wordings, wording = distinct(reading * outcomes + candidates["outcome"])
+        tail_candidate = tails["candidate"] + first_candidate[tails["owner"]]
 
-        groups = {"word": words, "link": links, "candidate": candidates, "tail": tails}
-        return {
-            **{f"{group}_{name}": column for group, columns in groups.items() for name, column in columns.items()},
-            **{f"gold_{name}": column[examples] for name, column in self.gold.items()},
+        def in_batch(link: NDArray) -> NDArray:
+            """One past the last link stands for none."""
+            return np.where(link < 0, len(links["owner"]), link + first_link[owner])
+
+        arrays = {
             "questions": examples,
-            "known_paths": known,
+            "word_word": words["word"],
+            "word_mark": words["mark"],
+            "word_position": words["position"],
+            "word_slots": word_slots,
+            "word_mask": word_mask,
+            "link_reading": reading_of_view[links["view"] + first_view[links["owner"]]],
+            "link_entity": links["entity"],
+            "link_loose": links["loose"],
+            "link_tags": links["tags"],
+            "link_features": links["features"],
+            "candidate_owner": owner,
+            "candidate_reading": reading,
+            "candidate_link": in_batch(candidates["link"]),
+            "candidate_other": in_batch(candidates["other"]),
+            "candidate_path": path,
+            "candidate_path2": path2,
+            "candidate_low": candidates["low"],
+            "candidate_high": candidates["high"],
+            "candidate_operator": candidates["operator"],
+            "candidate_family": candidates["family"],
+            "candidate_lifted": candidates["lifted"],
+            "candidate_suspect": candidates["suspect"],
+            "candidate_cue": candidates["cue"],
+            "candidate_wording": wording,
+            "tail_candidate": tail_candidate,
+            "tail_reading": reading[tail_candidate],
+            "tail_entity": tails["entity"],
+            "tail_features": tails["features"],
+            "known_paths": known_paths,
             "steps": steps,
             "path_steps": path_steps,
             "path_lengths": (self.paths[paths] > 0).sum(1),
-            "wording_reading": pairs // outcomes,
-            "wording_outcome": pairs % outcomes,
+            "wording_reading": wordings // outcomes,
+            "wording_outcome": wordings % outcomes,
         }
+        return arrays | self._to_learn(examples, candidates, tails) if self.gold else arrays

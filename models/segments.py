@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 NEVER = -1e4  # a log-probability that counts as zero and keeps gradients finite
+FAINTEST = -60.0  # the least exponent used, since the denormal numbers below it are slow
 
 
 def segment_sum(values: Tensor, segment: Tensor, count: int) -> Tensor:
@@ -19,7 +20,7 @@ def segment_sizes(segment: Tensor, count: int) -> Tensor:
 def segment_logsumexp(values: Tensor, segment: Tensor, count: int) -> Tensor:
     """An empty segment gives about NEVER."""
     peak = values.new_full((count,), NEVER).scatter_reduce(0, segment, values.detach(), "amax")
-    total = segment_sum((values - peak[segment]).clamp(min=-60).exp(), segment, count)
+    total = segment_sum((values - peak[segment]).clamp(min=FAINTEST).exp(), segment, count)
     return total.clamp(min=1e-20).log() + peak
 
 

@@ -15,6 +15,13 @@ from torch import nn
 from hyperqa.models.batching import Batch, Examples, Loader
 from hyperqa.models.devices import best_device, precision
 
+WARM_UP = 0.1  # the share of a one-cycle schedule in which the rate rises
+FIRST_RATE = 0.04  # as a share of the highest
+PLATEAU_FALL = 10
+QUICK_BETAS = (0.9, 0.98)  # a short memory suits runs of a few hundred steps
+PLAIN_BETAS = (0.9, 0.999)
+MAX_GRADIENT_NORM = 1.0
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -26,6 +33,12 @@ class Schedule:
     pool: int = 8  # batches that are sorted by size together
     half_precision: bool = False  # bfloat16, where the processor has it
     compiled: bool = False  # through `torch.compile`, whose minutes of start-up only a long run on a GPU wins back
+    plain_adam: bool = False  # as in the papers: Adam's own betas, and no clipping
+
+
+def epochs_for(examples: int, *, passes: int, least: int, most: int) -> int:
+    """As many epochs as show the network about `passes` examples in all."""
+    return min(max(round(passes / examples), least), most)
 
 
 class Epoch(NamedTuple):
@@ -53,7 +66,8 @@ class Ensemble(Network):
 
     def __init__(self, members: Sequence[Network], *averaged: str) -> None:
         super().__init__()
-        self.members, self.averaged = nn.ModuleList(members), ("loss", "hit", *averaged)
+        self.members = nn.ModuleList(members)
+        self.averaged = ("loss", "hit", *averaged)
 
     def _members(self) -> list[Network]:
         return cast(list[Network], list(self.members))
@@ -87,7 +101,14 @@ def infer(
 
 
 def _one_cycle(progress: float) -> float:
-    return 0.04 + 9.6 * progress if progress < 0.1 else 0.5 + 0.5 * math.cos(math.pi * (progress - 0.1) / 0.9)
+    """The share of the highest rate: a straight rise, then half a cosine."""
+    if progress < WARM_UP:
+        return FIRST_RATE + (1 - FIRST_RATE) * progress / WARM_UP
+    return 0.5 + 0.5 * math.cos(math.pi * (progress - WARM_UP) / (1 - WARM_UP))
+
+
+def _mean_hit(network: Network, examples: Examples, half: bool) -> float:
+    return float(sum(output["hit"].sum() for _, output in infer(network, examples, half=half))) / len(examples)
 
 
 def fit(
@@ -102,14 +123,20 @@ def fit(
     device = best_device()
     network.to(device)
     torch.manual_seed(seed)
-    rng, loader = np.random.default_rng(seed), Loader(train, schedule.batch_size, device)
+    rng = np.random.default_rng(seed)
+    loader = Loader(train, schedule.batch_size, device)
     groups = network.parameter_groups(schedule.learning_rate)
-    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=True)
+    betas = PLAIN_BETAS if schedule.plain_adam else QUICK_BETAS
+    optimizer = torch.optim.AdamW(groups, betas=betas, weight_decay=schedule.weight_decay, fused=True)
     rates = [group["lr"] for group in optimizer.param_groups]
     forward = torch.compile(network, dynamic=True) if schedule.compiled else network
+
     history: list[Epoch] = []
-    step, steps, started = 0, schedule.epochs * len(loader), time.perf_counter()
-    best, best_state = -math.inf, None
+    step = 0
+    steps = schedule.epochs * len(loader)
+    started = time.perf_counter()
+    best_score = -math.inf
+    best_state = None
     for epoch in range(1, schedule.epochs + 1):
         network.train()
         total = torch.zeros((), device=device)
@@ -121,19 +148,20 @@ def fit(
                 loss = forward(batch)["loss"].sum()
             optimizer.zero_grad()
             (loss / schedule.batch_size).backward()
-            nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+            if not schedule.plain_adam:
+                nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM, foreach=True)
             optimizer.step()
             total += loss.detach()
             step += 1
             on_step(step, steps, history)
         score = None
         if validation:
-            outputs = infer(network, validation, half=schedule.half_precision)
-            score = float(sum(output["hit"].sum() for _, output in outputs)) / len(validation)
+            score = _mean_hit(network, validation, schedule.half_precision)
             if schedule.shape == "plateau" and history and score < (history[-1].validation or 0):
-                rates = [rate / 10 for rate in rates]
-            if score >= best:
-                best, best_state = score, copy.deepcopy(network.state_dict())
+                rates = [rate / PLATEAU_FALL for rate in rates]
+            if score >= best_score:
+                best_score = score
+                best_state = copy.deepcopy(network.state_dict())
         history.append(Epoch(epoch, float(total) / len(train), score, time.perf_counter() - started))
     if best_state is not None:
         network.load_state_dict(best_state)

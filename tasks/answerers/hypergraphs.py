@@ -1,18 +1,18 @@
-"""The published model and its comparison models, from tables to ranked answers: hyperedges in, one of the training
-answers out.
-"""
+"""The Hypergraph Transformer and its comparison models: hyperedges in, one of the training answers out."""
 
 from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
+from torch import Tensor
 
 from hyperqa.models import comparisons
-from hyperqa.models.batching import Examples
-from hyperqa.models.classifier import SIDES, HypergraphConfig, HypergraphExamples, HypergraphShape
+from hyperqa.models.batching import Examples, Ragged
+from hyperqa.models.classifier import HypergraphConfig, HypergraphExamples, HypergraphShape
 from hyperqa.models.ht import HypergraphTransformer
-from hyperqa.models.training import Network, Schedule, infer
+from hyperqa.models.training import Network, Schedule, epochs_for, infer
 from hyperqa.tasks.answerers.family import ALTERNATIVES, Asked, attention_map, rows_of
 from hyperqa.tasks.answerers.supervised import Supervised
 from hyperqa.tasks.graph.direction import needs_inverse
@@ -30,13 +30,16 @@ NETWORKS = {
     "bilinear": comparisons.Bilinear,
     "blstm": comparisons.Blstm,
 }
+TRIGRAM = 3
 MAPPED_FACTS = 6
+DEPTH_FOR_CHOICES = 200  # of the best answers, among which a question's choices are looked for
 col = pl.col
 
 
 def _units(text: str, starts: list[int], ends: list[int]) -> list[str]:
     """Words, with each linked name as one."""
-    units, position = [], 0
+    units = []
+    position = 0
     for start, end in sorted(set(zip(starts, ends, strict=True))):
         if start >= position:
             units += [*UNIT.findall(text[position:start].lower()), text[start:end]]
@@ -49,10 +52,10 @@ def question_hyperedges(asked: Asked, limit: int) -> pl.DataFrame:
     spans = asked.links.drop_nulls("start").group_by("question").agg("start", "end")
     questions = asked.questions.join(spans, on="question", how="left", maintain_order="left")
     units = [
-        _units(text, starts or [], ends or [])[: limit + 2]
+        _units(text, starts or [], ends or [])[: limit + TRIGRAM - 1]
         for text, starts, ends in questions["text", "start", "end"].iter_rows()
     ]
-    units = [words + [""] * (3 - len(words)) for words in units]
+    units = [words + [""] * (TRIGRAM - len(words)) for words in units]
     words = pl.DataFrame(
         {
             "question": np.repeat(questions["question"].to_numpy(), list(map(len, units))),
@@ -65,14 +68,12 @@ def question_hyperedges(asked: Asked, limit: int) -> pl.DataFrame:
 
 
 def knowledge_hyperedges(knowledge: Knowledge, asked: Asked, hops: int, inverse: bool, limit: int) -> pl.DataFrame:
-    """(question, node0, ...): places in the photo, then walks, shortest first and each link in turn, up to the
-    limit.
-    """
-    graph, names = knowledge.graph, knowledge["entities"]["name"]
+    """(question, node0, ...): up to `limit` places in the photo, then walks, shortest first and each link in turn."""
+    graph = knowledge.graph
+    names = knowledge["entities"]["name"]
     links = asked.links.with_columns(name=names.gather(asked.links["entity"]))
-    walks = list_walks(
-        graph, within_budget(graph, knowledge.routes(links["entity"].unique().to_numpy(), hops, inverse=inverse), limit)
-    )
+    routes = knowledge.routes(links["entity"].unique().to_numpy(), hops, inverse=inverse)
+    walks = list_walks(graph, within_budget(graph, routes, limit))
     labels = pl.Series([None, *map(graph.label, range(1, graph.base))], dtype=pl.String)
     nodes = {"node0": names.gather(walks["seed"])}
     for hop in range(1, hops + 1):
@@ -105,7 +106,7 @@ def _node_texts(*sides: pl.DataFrame) -> pl.Series:
     return pl.concat([column.unique() for side in sides for column in side.drop("question")]).unique().sort()
 
 
-def _as_words(edges: pl.DataFrame, trigrams: bool, limit: int) -> pl.DataFrame:
+def _as_words(edges: pl.DataFrame, limit: int, *, trigrams: bool) -> pl.DataFrame:
     """One node a row, in reading order. Trigrams overlap, so each but a question's last gives only its first word."""
     nodes = pl.concat_list(pl.exclude("question"))
     if trigrams:
@@ -122,6 +123,36 @@ def _spelt(side: pl.DataFrame) -> pl.Series:
     return side.select(pl.concat_list(pl.exclude("question")).list.filter(pl.element() != "")).to_series()
 
 
+def _top_answers(questions: NDArray, scores: Tensor, answers: pl.Series, depth: int) -> pl.DataFrame:
+    top = scores.topk(min(depth, len(answers)))
+    return pl.DataFrame(
+        {
+            "question": np.repeat(questions, top.indices.shape[1]).astype(np.int32),
+            "answer": answers.gather(top.indices.flatten().cpu().numpy()),
+            "probability": top.values.exp().flatten().double().cpu().numpy(),
+        }
+    )
+
+
+class _Attention:
+    """Gathers, batch by batch, how much each fact was attended to, and each question's map of its main facts."""
+
+    def __init__(self, examples: HypergraphExamples, sides: list[pl.DataFrame]) -> None:
+        self._rows = examples.sides.values()
+        self._words, self._facts = (_spelt(side).list.join(" ").to_list() for side in sides)
+        self.on_facts = np.zeros(len(self._facts))
+        self.maps: dict[int, str] = {}
+
+    def add(self, questions: NDArray, attention: NDArray) -> None:
+        for question, padded in zip(questions.tolist(), attention, strict=True):
+            words, facts = (rows.span(question) for rows in self._rows)
+            weights = padded[: words.stop - words.start, : facts.stop - facts.start].T  # [facts, words]
+            self.on_facts[facts] = weights.sum(1)
+            shown = np.argsort(-self.on_facts[facts], kind="stable")[:MAPPED_FACTS]
+            labels = [self._facts[facts.start + row] for row in shown]
+            self.maps[question] = attention_map(labels, self._words[words], weights[shown])
+
+
 class HypergraphFamily(Supervised):
     def __init__(self, config: dict[str, Any], vocabulary: dict[str, Any], vectors: Vectors) -> None:
         super().__init__(config, vocabulary, vectors)
@@ -131,23 +162,26 @@ class HypergraphFamily(Supervised):
     def learn(cls, config: dict[str, Any], knowledge: Knowledge, train: Asked, hops: int, vectors: Vectors) -> Self:
         answers = train.questions["answers"].explode().unique().sort().to_list()
         inverse = needs_inverse(knowledge, train.questions, train.links, hops)
-        config, vocabulary = asdict(HypergraphConfig(**config)), {"hops": hops, "inverse": inverse, "answers": answers}
-        seen = (
-            {*_node_texts(*cls(config, vocabulary, vectors)._sides(knowledge, train)), *answers}
-            if config["tune_vectors"]
-            else set()
-        )
+        config = asdict(HypergraphConfig(**config))
+        vocabulary = {"hops": hops, "inverse": inverse, "answers": answers}
+        seen: set[str] = set()
+        if config["tune_vectors"]:
+            sides = cls(config, vocabulary, vectors)._sides(knowledge, train)
+            seen = {*_node_texts(*sides), *answers}
         return cls(config, vocabulary | {"nodes": sorted(seen - {""})}, vectors)
 
     def schedule(self, examples: int) -> Schedule:
-        epochs, attends = int(np.clip(round(60_000 / examples), 3, 40)), self.config["network"] == "transformer"
-        return Schedule(epochs, 64, 5e-4 if attends else 2e-3, weight_decay=0.01, half_precision=attends)
+        epochs = epochs_for(examples, passes=60_000, least=3, most=40)
+        if self.config["network"] == "transformer":
+            return Schedule(epochs, batch_size=64, learning_rate=5e-4, weight_decay=0.01, half_precision=True)
+        return Schedule(epochs, batch_size=64, learning_rate=2e-3, weight_decay=0.01)
 
     def network(self) -> Network:
-        known, config = self.vocabulary, self.config
+        known = self.vocabulary
+        config = self.config
         arity = {
-            side: 1 if config[f"{side}_unit"] == "word" else size
-            for side, size in zip(SIDES, (3, 2 * known["hops"] + 1), strict=True)
+            "question": 1 if config["question_unit"] == "word" else TRIGRAM,
+            "knowledge": 1 if config["knowledge_unit"] == "word" else 2 * known["hops"] + 1,
         }
         shape = HypergraphShape(self.vectors.dimension, arity, len(known["nodes"]), len(known["answers"]))
         return NETWORKS[config["network"]](HypergraphConfig(**config), shape)
@@ -157,12 +191,12 @@ class HypergraphFamily(Supervised):
         return question_hyperedges(asked, self.config["max_question"]), knowledge_hyperedges(knowledge, asked, *walked)
 
     def _units(self, hyperedges: tuple[pl.DataFrame, pl.DataFrame]) -> list[pl.DataFrame]:
-        return [
-            _as_words(edges, side == "question", self.config["max_words"])
-            if self.config[f"{side}_unit"] == "word"
-            else edges
-            for side, edges in zip(SIDES, hyperedges, strict=True)
-        ]
+        question, facts = hyperedges
+        if self.config["question_unit"] == "word":
+            question = _as_words(question, self.config["max_words"], trigrams=True)
+        if self.config["knowledge_unit"] == "word":
+            facts = _as_words(facts, self.config["max_words"], trigrams=False)
+        return [question, facts]
 
     def _sides(self, knowledge: Knowledge, asked: Asked) -> list[pl.DataFrame]:
         return self._units(self._hyperedges(knowledge, asked))
@@ -171,14 +205,12 @@ class HypergraphFamily(Supervised):
         offered = answers if self.config["head"] == "similarity" else answers.clear()
         texts = pl.concat([pl.Series([""]), _node_texts(*sides), offered]).unique().sort()
         coding = pl.Enum(texts)
-        question, facts = (
-            rows_of(
-                side,
-                len(asked),
-                nodes=side.drop("question").select(pl.all().cast(coding).to_physical()).to_numpy(order="c"),
-            )
-            for side in sides
-        )
+
+        def coded(side: pl.DataFrame) -> Ragged:
+            nodes = side.drop("question").select(pl.all().cast(coding).to_physical())
+            return rows_of(side, len(asked), nodes=nodes.to_numpy(order="c"))
+
+        question, facts = map(coded, sides)
         gold = asked.questions.select("question", answer="answers").explode("answer")
         gold = gold.with_columns(col("answer").cast(pl.Enum(answers), strict=False).to_physical()).drop_nulls()
         shared = {
@@ -195,57 +227,32 @@ class HypergraphFamily(Supervised):
         )
 
     def ranked(self, network: Network, knowledge: Knowledge, asked: Asked) -> pl.DataFrame:
-        hyperedges, answers = self._hyperedges(knowledge, asked), pl.Series(self.vocabulary["answers"], dtype=pl.String)
+        answers = pl.Series(self.vocabulary["answers"], dtype=pl.String)
         if self.config["head"] == "similarity":  # this head can name an entity that was never a training answer
             answers = pl.concat([answers, knowledge["entities"]["name"]]).unique(maintain_order=True)
+        hyperedges = self._hyperedges(knowledge, asked)
         sides = self._units(hyperedges)
-        examples, labels = (
-            self._encode(asked, sides, answers),
-            [_spelt(side).list.join(" ").to_list() for side in sides],
-        )
-        depth = 200 if (asked.questions["choices"].list.len() > 0).any() else ALTERNATIVES
-        attended, ranked, maps = np.zeros(len(sides[1])), [], dict[int, str]()
+        examples = self._encode(asked, sides, answers)
+        depth = DEPTH_FOR_CHOICES if (asked.questions["choices"].list.len() > 0).any() else ALTERNATIVES
+        attention = _Attention(examples, sides)
+        tops = []
         for chosen, output in infer(network, examples, half=self.schedule(1).half_precision):
-            top = output["scores"].topk(min(depth, len(answers)))
-            columns = {
-                "answer": answers.gather(top.indices.flatten().cpu().numpy()),
-                "probability": top.values.exp().flatten().double().cpu().numpy(),
-            }
-            ranked.append(
-                pl.DataFrame({"question": np.repeat(chosen, top.indices.shape[1]).astype(np.int32), **columns})
-            )
-            for question, weights in (
-                zip(chosen, output["attention"].float().cpu().numpy(), strict=True) if "attention" in output else ()
-            ):
-                words, facts = (
-                    slice(rows.starts[question], rows.starts[question] + rows.counts[question])
-                    for rows in examples.sides.values()
-                )
-                weights = weights[: words.stop - words.start, : facts.stop - facts.start].T
-                attended[facts] = weights.sum(1)
-                shown = np.argsort(-attended[facts], kind="stable")[:MAPPED_FACTS]
-                maps[int(question)] = attention_map(
-                    [labels[1][facts.start + row] for row in shown], labels[0][words], weights[shown]
-                )
-        # These models do not point, so their evidence is the most attended walk that ends in their answer.
-        walks = (
-            hyperedges[1].select("question", chain=_spelt(hyperedges[1])).with_columns(answer=col("chain").list.last())
-        )
-        if sides[1] is hyperedges[1]:
-            walks = walks[np.argsort(-attended, kind="stable")]
-        best = pl.concat(ranked)
+            tops.append(_top_answers(chosen, output["scores"], answers, depth))
+            if "attention" in output:
+                attention.add(chosen, output["attention"].float().cpu().numpy())
+        best = pl.concat(tops)
         best = best.filter(asked.among_choices(best["question"].to_numpy(), best["answer"]))
         best = best.filter(pl.int_range(pl.len()).over("question") < ALTERNATIVES)
-        return (
-            best.with_columns(attention=col("question").replace_strict(maps, default=None, return_dtype=pl.String))
-            .join(
-                walks.group_by("question", "answer").agg(evidence=col("chain").head(1)),
-                on=["question", "answer"],
-                how="left",
-                maintain_order="left",
-            )
-            .sort("question", maintain_order=True)
-            .with_columns(
-                col("evidence").fill_null([]), in_set=col("question").is_first_distinct(), operator=pl.lit("classifier")
-            )
+
+        # These models do not point, so their evidence is the most attended walk that ends in their answer.
+        walks = hyperedges[1].select("question", chain=_spelt(hyperedges[1]))
+        if self.config["knowledge_unit"] == "hyperedge":
+            walks = walks[np.argsort(-attention.on_facts, kind="stable")]
+        evidence = walks.group_by("question", answer=col("chain").list.last()).agg(evidence=col("chain").head(1))
+        best = best.join(evidence, on=["question", "answer"], how="left", maintain_order="left")
+        return best.sort("question", maintain_order=True).with_columns(
+            col("evidence").fill_null([]),
+            in_set=col("question").is_first_distinct(),
+            operator=pl.lit("classifier"),
+            attention=col("question").replace_strict(attention.maps, default=None, return_dtype=pl.String),
         )

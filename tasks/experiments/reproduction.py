@@ -33,7 +33,10 @@ class Sweep:
         name = table.lower().removeprefix("table").strip(" -_")
         if name not in tables:
             raise UserError(f"There is no table {table!r}. Choose one of {', '.join(tables)}.")
-        self.store, self.name, self.budget, self.preset = store, name, TrainOptions(budget=budget).budget, preset
+        self.store = store
+        self.name = name
+        self.budget = TrainOptions(budget=budget).budget
+        self.preset = preset
         self.table = tables.get(tables[name].get("like"), {}) | tables[name]
         offered = dict.fromkeys(row["model"] for row in self.table["rows"])
         if set(models or []) - set(offered):
@@ -72,7 +75,12 @@ class Sweep:
         manifest = self.store.manifest()
         runs = self.store.read(manifest.tables["runs"]).filter(data_version=manifest.build["data_version"])
         settings = [(json.loads(text), run_id) for text, run_id in runs["settings", "run_id"].iter_rows()]
-        return [(recorded, run_id) for recorded, run_id in settings if recorded["hops"] == manifest.build["hops"]]
+        # A run of 0.1.0 has no `plain_adam`. Its default model and its presets were others, so it stands for none here.
+        return [
+            (recorded, run_id)
+            for recorded, run_id in settings
+            if recorded["hops"] == manifest.build["hops"] and "plain_adam" in recorded["schedule"]
+        ]
 
     @staticmethod
     def _run_of(options: TrainOptions, finished: list[tuple[Entry, str]]) -> str | None:
@@ -89,7 +97,8 @@ class Sweep:
         return [options for place, options in enumerate(left) if options not in left[:place]]
 
     def collect(self, variant: Entry) -> None:
-        manifest, finished = self.store.manifest(), self._finished()
+        manifest = self.store.manifest()
+        finished = self._finished()
         metrics = self.store.read(manifest.tables["metrics"]).filter(data_version=manifest.build["data_version"])
         for cell, options in self._runs(variant):
             column = self.table["columns"][cell[1]]

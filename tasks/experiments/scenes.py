@@ -8,7 +8,7 @@ import polars as pl
 from hyperqa.tasks.answerers.checkpoint import Checkpoint
 from hyperqa.tasks.answerers.family import Fitted, Plan, Recipe
 from hyperqa.tasks.answerers.motifs.family import FrequencyFamily, MotifsFamily
-from hyperqa.tasks.answerers.motifs.recall import recall
+from hyperqa.tasks.answerers.motifs.recall import KS, recall
 from hyperqa.tasks.answerers.motifs.tables import annotated, detected, image_fingerprints, image_folds
 from hyperqa.tasks.experiments.scoring import Evaluation, new_id, with_intervals
 from hyperqa.tasks.experiments.splits import NothingToScore, parts_from
@@ -37,17 +37,21 @@ def image_parts(knowledge: Knowledge, split: str | None, fold: int) -> tuple[str
 
 def _evaluate(checkpoint: Checkpoint, knowledge: Knowledge, parts: pl.DataFrame) -> Evaluation:
     """PredCls always; SGCls for a model with pixels; SGDet where the warehouse has detections."""
-    family, images = checkpoint.family, parts.filter(part="test")["image"]
+    family = checkpoint.family
+    images = parts.filter(part="test")["image"]
     assert isinstance(family, MotifsFamily)
     images = images.filter(~np.isin(image_fingerprints(images), checkpoint.learned_from))
-    true, boxes = annotated(knowledge).only(images), detected(knowledge).only(images)
+    true = annotated(knowledge).only(images)
+    boxes = detected(knowledge).only(images)
     given = replace(true, objects=true.objects.with_columns(score=pl.lit(None, pl.Float32)))
     tasks = {"predcls": (given, False), "sgcls": (given, True), "sgdet": (boxes, True)}
     metrics: dict[str, float] = {}
     for task, (scenes, relabel) in tasks.items():
         if len(scenes.objects) and (task != "sgcls" or family.vocabulary["pixels"]):
-            found = family.generate(checkpoint.network, knowledge, scenes, relabel=relabel)
+            found = family.generate(checkpoint.network, knowledge, scenes, relabel=relabel, runners_up=max(KS))
             metrics |= {f"{task}_{name}": value for name, value in recall(true, found).items()}
+            unconstrained = recall(true, found, constrained=False)
+            metrics |= {f"{task}_unconstrained_recall@{k}": unconstrained[f"recall@{k}"] for k in KS}
             if task == "predcls" and family.vocabulary["attributes"] and not isinstance(family, FrequencyFamily):
                 said, gold = (
                     side.objects["image", "object_id", "attributes"].explode("attributes").drop_nulls()

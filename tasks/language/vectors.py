@@ -63,7 +63,8 @@ class WordTable(Vectors):
     """One vector per word. An unknown word gets a random one, the same in every process."""
 
     def __init__(self, words: list[str], table: NDArray) -> None:
-        self.words, self.table = words, table
+        self.words = words
+        self.table = table
         self._rows = {word: row for row, word in reversed(list(enumerate(words)))}
         self._rows = {word.lower(): row for word, row in self._rows.items()} | self._rows
         self._spread = float(table[:1000].astype(np.float32).std())

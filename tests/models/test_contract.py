@@ -1,6 +1,7 @@
 """What every question-answering model must do."""
 
 import random
+import re
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from helpers import make_source, write_csv
+from helpers import make_source, rows, write_csv
 from hyperqa.flows import api
 from hyperqa.models.batching import Loader
 from hyperqa.models.blocks import Dropout
@@ -24,6 +25,15 @@ from hyperqa.warehouse import Warehouse
 SMALL = {"width": 32, "batch_size": 16, "learning_rate": 3e-3, "half_precision": False}
 ELSEWHERE = {"motifs", "freq", "fpmc-san", "hyperqa"}  # tested in test_scenes.py, or by tests of its own
 BLIND = {"mlp", "fpmc-mlp"}  # these see no facts
+COLOURS = ["red", "green", "blue"]
+ANIMALS = ["cat", "dog", "horse"]
+# Layers that checkpoints hold, but that these variants have no use for.
+IDLE = {
+    "pointer": r"question_blocks\.\d\.guide_norm",
+    **dict.fromkeys(["ht", "transformer-sa", "transformer-sa-ga"], r"own\.\d\.guide_norm"),
+    "u-gn": r"image_in|\.gate\.",
+    "f-gn": r"image_in|choice_in",
+}
 VARIANTS = [(name, {}) for name in MODELS if name not in ELSEWHERE] + [
     ("pointer", {"members": 2}),
     ("ht", {"head": "similarity"}),
@@ -32,7 +42,7 @@ VARIANTS = [(name, {}) for name in MODELS if name not in ELSEWHERE] + [
     ("ht", {"self_blocks": 0}),
     ("ht", {"guided_blocks": 0}),
     ("u-gn", {"blocks": 2}),
-    ("f-gn", {"published": True, "blocks": 2}),
+    ("f-gn", {"published": True, "blocks": 2, "inner_global": False}),
 ]
 
 
@@ -43,8 +53,8 @@ def world(tmp_path_factory):
     for number in range(200):
         name, colour, animal = (
             f"Item{number}",
-            rng.choice(["red", "green", "blue"]),
-            rng.choice(["cat", "dog", "horse"]),
+            rng.choice(COLOURS),
+            rng.choice(ANIMALS),
         )
         facts += [
             (name, "colour", colour),
@@ -57,11 +67,26 @@ def world(tmp_path_factory):
     return folder / "w"
 
 
+def has_learned(model, result, world):
+    """A blind model can learn only whether a colour or an animal is wanted, and more would show a leak."""
+    accuracy = result["metrics"]["accuracy"]
+    if model not in BLIND:
+        return accuracy > 0.85
+    answers = rows(f"SELECT text, answer FROM predictions WHERE run_id = '{result['run_id']}'", world)
+    return accuracy < 0.6 and all(answer in (COLOURS if "colour" in text else ANIMALS) for text, answer in answers)
+
+
+@pytest.mark.parametrize("model", ["memnn", "mlp", "fpmc-mlp"])
+def test_a_model_that_does_not_learn_breaks_the_contract(world, model):
+    result = api.train(warehouse=world, model=model, settings=SMALL | {"learning_rate": 0.0}, epochs=1)
+    assert not has_learned(model, result, world)
+
+
 @pytest.mark.parametrize(("model", "settings"), VARIANTS, ids=lambda value: str(value))
 def test_it_learns_ignores_padding_and_survives_saving(world, model, settings):
     changes = SMALL | settings | ({"members": 1} if model == "f-gn" else {})
     result = api.train(warehouse=world, model=model, settings=changes, epochs=3 if model == "pointer" else 8)
-    assert result["metrics"]["accuracy"] > (0.2 if model in BLIND else 0.85)
+    assert has_learned(model, result, world)
     assert api.evaluate(warehouse=world)["metrics"] == result["metrics"]
 
     loaded = api.load(warehouse=world)
@@ -92,14 +117,15 @@ def untrained(world, model, settings):
 
 
 @pytest.mark.parametrize(("model", "settings"), VARIANTS, ids=lambda value: str(value))
-def test_a_step_stays_on_its_device_and_never_waits_for_a_value(world, model, settings):
+def test_a_step_reaches_every_layer_stays_on_its_device_and_never_waits_for_a_value(world, model, settings):
     """Tensors on the meta device have no values, so reading one fails, as does mixing in a tensor of the host."""
     (network, examples), device = untrained(world, model, settings), torch.device("meta")
     network.to(device).set_progress(0.1)
     _, batch = next(Loader(examples, 16, device).batches())
     with OnlyWhatRepeats():
         network(batch)["loss"].sum().backward()
-    assert any(parameter.grad is not None and parameter.grad.is_meta for parameter in network.parameters())
+    unreached = [name for name, parameter in network.named_parameters() if parameter.grad is None]
+    assert [name for name in unreached if not re.search(IDLE.get(model, "^$"), name)] == []
 
 
 @pytest.mark.parametrize("model", ["pointer", "ht"])

@@ -7,10 +7,12 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 import torch
+from numpy.typing import NDArray
 
 from hyperqa.models.batching import Ragged
-from hyperqa.models.motifs import Frequency, Motifs, MotifsConfig, MotifsShape, SceneExamples
-from hyperqa.models.training import Ensemble, Network, Schedule, infer
+from hyperqa.models.motifs import Frequency, Motifs, MotifsConfig, MotifsShape
+from hyperqa.models.scene_batches import SceneExamples
+from hyperqa.models.training import Ensemble, Network, Schedule, epochs_for, infer
 from hyperqa.tasks.answerers.family import Fitted, Plan, Recipe
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.language.vectors import Vectors
@@ -19,8 +21,15 @@ from hyperqa.tasks.vision.scenes.people import PERSON
 from hyperqa.tasks.vision.scenes.pixels import CHANNELS, image_arrays
 
 MAX_OBJECTS = 64
-MAX_LABELS, MAX_PREDICATES, MAX_ATTRIBUTES = 1000, 200, 200
+MAX_LABELS = 1000
+MAX_PREDICATES = 200
+MAX_ATTRIBUTES = 200
 MIN_PAIRS = 3  # of two labels, for them to have frequencies of their own
+# How many pairs' weight a fallback has: what is usual overall, for one label; what is usual for its labels, for a pair.
+SIDE_SMOOTHING = 20
+BIAS_SMOOTHING = 100
+ATTRIBUTE_FROM = 0.5
+IMAGES_PER_BATCH = 16
 col = pl.col
 
 
@@ -52,12 +61,9 @@ class Scenes:
         )
 
     def with_plain_people(self, share: float) -> Self:
-        chosen = pl.Series(np.random.default_rng(0).random(len(self.objects)) < share) & self.objects[
-            "name"
-        ].str.contains(PERSON)
-        return type(self)(
-            self.objects.with_columns(name=pl.when(chosen).then(pl.lit("person")).otherwise("name")), self.relations
-        )
+        drawn = pl.Series(np.random.default_rng(0).random(len(self.objects)) < share)
+        name = pl.when(drawn & self.objects["name"].str.contains(PERSON)).then(pl.lit("person")).otherwise("name")
+        return type(self)(self.objects.with_columns(name=name), self.relations)
 
     @cached_property
     def ordered(self) -> pl.DataFrame:
@@ -95,6 +101,17 @@ def _coded(column: str, labels: list[str]) -> pl.Expr:
     return col(column).cast(pl.Enum(labels), strict=False).to_physical().cast(pl.Int64)
 
 
+def _runners_up(totals: NDArray, best: NDArray, image: NDArray, count: int) -> NDArray:
+    """Each image's highest `totals` [pairs, predicates] but for each pair's `best`, as [2, n]: pair and predicate."""
+    others = np.ones(totals.shape, bool)
+    others[np.arange(len(best)), best] = False
+    cells = [np.empty(0, np.int64)]
+    for number in np.unique(image):
+        own = np.flatnonzero(others & (image == number)[:, None])
+        cells.append(own[np.argsort(-totals.flat[own], kind="stable")[:count]])
+    return np.array(np.divmod(np.concatenate(cells), totals.shape[1]))
+
+
 class MotifsFamily(Recipe):
     task = "scenes"
 
@@ -108,8 +125,10 @@ class MotifsFamily(Recipe):
 
     @classmethod
     def learn(cls, config: dict[str, Any], knowledge: Knowledge, train: Scenes, vectors: Vectors) -> Self:
-        objects, triples = train.ordered, train.triples
-        labels, predicates = _commonest(objects["name"], MAX_LABELS), _commonest(triples["predicate"], MAX_PREDICATES)
+        objects = train.ordered
+        triples = train.triples
+        labels = _commonest(objects["name"], MAX_LABELS)
+        predicates = _commonest(triples["predicate"], MAX_PREDICATES)
         present = objects.group_by("image", label=_coded("name", labels)).len().drop_nulls()
         together = present.join(present, on="image", suffix="2").group_by("label", "label2")
         pairs = together.agg(
@@ -128,18 +147,19 @@ class MotifsFamily(Recipe):
             "predicates": predicates,
             "attributes": _commonest(objects["attributes"].explode(), MAX_ATTRIBUTES),
             "pixels": settings.pixels and len(knowledge["image_features"]) > 0,
-            "counts": counts["label", "label2", "predicate", "count"]
-            .sort(pl.all())
-            .rows(),  # predicate 0 counts all pairs
+            # Predicate 0 counts all pairs.
+            "counts": counts["label", "label2", "predicate", "count"].sort(pl.all()).rows(),
         }
         return cls(asdict(settings), vocabulary, vectors)
 
     def schedule(self, examples: int) -> Schedule:
-        return Schedule(int(np.clip(round(24_000 / examples), 4, 30)), 16, 2e-3, weight_decay=0.05)
+        epochs = epochs_for(examples, passes=24_000, least=4, most=30)
+        return Schedule(epochs, IMAGES_PER_BATCH, learning_rate=2e-3, weight_decay=0.05)
 
     def _frequency(self, smoothing: float) -> Frequency:
         """A pair of labels seldom seen falls back on what is usual for its subject and for its object."""
-        labels, width = len(self.vocabulary["labels"]), len(self.vocabulary["predicates"]) + 1
+        labels = len(self.vocabulary["labels"])
+        width = len(self.vocabulary["predicates"]) + 1
         subject, target, predicate, count = np.array(self.vocabulary["counts"], np.int64).reshape(-1, 4).T
         pairs, pair = np.unique(subject * labels + target, return_inverse=True)
         table = np.zeros((len(pairs), width))
@@ -149,39 +169,38 @@ class MotifsFamily(Recipe):
         sides = np.zeros((2, labels, width))
         for side, label in zip(sides, np.divmod(pairs, labels), strict=True):
             np.add.at(side, label, table)
-        sides = (sides + 20 * overall) / (sides.sum(-1, keepdims=True) + 20)
+        sides = (sides + SIDE_SMOOTHING * overall) / (sides.sum(-1, keepdims=True) + SIDE_SMOOTHING)
         usual = np.sqrt(sides[0, pairs // labels] * sides[1, pairs % labels])
         own = table.sum(1) >= MIN_PAIRS
         table = np.vstack([sides[0], (table + smoothing * usual)[own]])
         rows = np.repeat(np.arange(labels), labels)
         rows[pairs[own]] = labels + np.arange(own.sum())
-        return Frequency(
-            torch.from_numpy(rows.reshape(labels, labels)),
-            torch.from_numpy(np.log(table / table.sum(1, keepdims=True))).float(),
-        )
+        log_shares = np.log(table / table.sum(1, keepdims=True))
+        return Frequency(torch.from_numpy(rows.reshape(labels, labels)), torch.from_numpy(log_shares).float())
 
     def network(self) -> Network:
         known = self.vocabulary
-        sizes = (
-            len(known["labels"]),
-            len(known["predicates"]) + 1,
-            len(known["attributes"]),
-            CHANNELS * known["pixels"],
+        config = MotifsConfig(**self.config)
+        shape = MotifsShape(
+            dimension=self.vectors.dimension,
+            labels=len(known["labels"]),
+            predicates=len(known["predicates"]) + 1,
+            attributes=len(known["attributes"]),
+            channels=CHANNELS if known["pixels"] else 0,
         )
-        config, shape = MotifsConfig(**self.config), MotifsShape(self.vectors.dimension, *sizes)
-        return Ensemble(
-            [Motifs(config, shape, self._frequency(smoothing=100)) for _ in range(config.members)], "predicates"
-        )
+        members = [Motifs(config, shape, self._frequency(BIAS_SMOOTHING)) for _ in range(config.members)]
+        return Ensemble(members, "predicates")
 
     def examples(self, knowledge: Knowledge, scenes: Scenes, *, hide_labels: bool = False) -> SceneExamples:
-        known, objects = self.vocabulary, scenes.ordered
-        images, names = objects["image"].unique(maintain_order=True), objects["name"].unique().sort().to_list()
-        name_vectors, label_vectors = self.vectors.embed(names), self.vectors.embed(known["labels"])
+        known = self.vocabulary
+        objects = scenes.ordered
+        images = objects["image"].unique(maintain_order=True)
+        names = objects["name"].unique().sort().to_list()
+        name_vectors = self.vectors.embed(names)
+        label_vectors = self.vectors.embed(known["labels"])
         # Frequencies are kept by training label, so another name takes those of the nearest one.
-        nearest, exact = (
-            (name_vectors @ label_vectors.T).argmax(1),
-            {label: row for row, label in enumerate(known["labels"])},
-        )
+        nearest = (name_vectors @ label_vectors.T).argmax(1)
+        exact = {label: row for row, label in enumerate(known["labels"])}
         label_of = np.array([exact.get(name, guess) for name, guess in zip(names, nearest, strict=True)], np.int64)
         name = objects.select(_coded("name", names)).to_series().to_numpy()
         boxes = objects.select(
@@ -207,29 +226,47 @@ class MotifsFamily(Recipe):
         )
 
     def generate(
-        self, network: Network, knowledge: Knowledge, scenes: Scenes, *, relabel: bool, floor: float = 0.0
+        self,
+        network: Network,
+        knowledge: Knowledge,
+        scenes: Scenes,
+        *,
+        relabel: bool,
+        floor: float = 0.0,
+        runners_up: int = 0,
     ) -> Scenes:
-        """Each ordered pair's best predicate, where its `score` passes `floor`. With pixels, `relabel` names the
-        objects anew.
+        """Each ordered pair's best predicate, where its `score` passes `floor`, and each image's `runners_up` likeliest
+        other triples. With pixels, `relabel` names the objects anew.
         """
-        known, objects = self.vocabulary, scenes.ordered
+        known = self.vocabulary
+        objects = scenes.ordered
         relabel = relabel and known["pixels"]
         examples = self.examples(knowledge, Scenes(scenes.objects, scenes.relations.clear()), hide_labels=relabel)
-        labels, sureness = np.zeros(len(objects), np.int64), np.ones(len(objects), np.float32)
+        labels = np.zeros(len(objects), np.int64)
+        sureness = np.ones(len(objects), np.float32)
+        given_scores = objects["score"].fill_null(1).to_numpy()
         attributes: list[list[str]] = [[] for _ in range(len(objects))]
         pairs = [
             pl.DataFrame(schema={"subject": pl.Int64, "object": pl.Int64, "predicate": pl.Int64, "score": pl.Float32})
         ]
-        for chosen, output in infer(network, examples, batch_size=16):
-            rows, found = (
-                examples.objects.locate(chosen)[0],
-                {name: tensor.cpu().numpy() for name, tensor in output.items()},
-            )
-            labels[rows], sureness[rows] = found["labels"], found["sureness"]
-            for row, attribute in np.argwhere(found["attributes"] > 0.5) if "attributes" in found else ():
+        for chosen, output in infer(network, examples, IMAGES_PER_BATCH):
+            rows, owner, _ = examples.objects.locate(chosen)
+            found = {name: tensor.cpu().numpy() for name, tensor in output.items()}
+            labels[rows] = found["labels"]
+            sureness[rows] = found["sureness"]
+            for row, attribute in np.argwhere(found["attributes"] > ATTRIBUTE_FROM) if "attributes" in found else ():
                 attributes[rows[row]].append(known["attributes"][attribute])
             chances = found["predicates"][:, 1:]
-            columns = (rows[found["pair_subject"]], rows[found["pair_object"]], chances.argmax(1), chances.max(1))
+            subject = rows[found["pair_subject"]]
+            target = rows[found["pair_object"]]
+            pair = np.arange(len(chances))
+            predicate = chances.argmax(1)
+            if runners_up:
+                sure = given_scores[rows] * found["sureness"]
+                totals = chances * (sure[found["pair_subject"]] * sure[found["pair_object"]])[:, None]
+                more = _runners_up(totals, predicate, owner[found["pair_subject"]], runners_up)
+                pair, predicate = np.concatenate([[pair, predicate], more], axis=1)
+            columns = (subject[pair], target[pair], predicate, chances[pair, predicate])
             pairs.append(pl.DataFrame(columns, schema=pairs[0].schema, orient="col").filter(col("score") > floor))
         objects = objects.with_columns(
             score=col("score").fill_null(1) * sureness, attributes=pl.Series(attributes, dtype=pl.List(pl.String))
@@ -249,7 +286,7 @@ class MotifsFamily(Recipe):
 
 class FrequencyFamily(MotifsFamily):
     def schedule(self, examples: int) -> Schedule:
-        return Schedule(0, 16, 0.0)
+        return Schedule(0, IMAGES_PER_BATCH, 0.0)
 
     def network(self) -> Network:
-        return self._frequency(1)
+        return self._frequency(smoothing=1)

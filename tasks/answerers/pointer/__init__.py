@@ -1,1 +1,1 @@
-"""What the default model may answer, and how its choices become answers with evidence."""
+"""What the pointer model may answer, and how its choices become answers with evidence."""

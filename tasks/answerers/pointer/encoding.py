@@ -1,4 +1,4 @@
-"""From an offer to the default model's examples."""
+"""From an offer to the pointer model's examples."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,16 +12,19 @@ from hyperqa.tasks.answerers.pointer.features import Features
 from hyperqa.tasks.answerers.pointer.labels import Labels
 from hyperqa.tasks.answerers.pointer.offer import Chunk, Offer
 from hyperqa.tasks.answerers.pointer.operators import NUMBERS, OPERATORS, SETS, SUBSETS, TRUTHS, operator_in
+from hyperqa.tasks.answerers.pointer.outputs import KINDS, Outputs
 from hyperqa.tasks.answerers.pointer.reach import MEASURES
 from hyperqa.tasks.answerers.pointer.scenes import Precedent
 from hyperqa.tasks.answerers.pointer.subjects import SCOPES
-from hyperqa.tasks.answerers.pointer.wording import KINDS, Wording
-from hyperqa.tasks.graph.arrays import Columns, Ints
+from hyperqa.tasks.graph.arrays import Columns, RowNumbers
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.language.text import local_name
 from hyperqa.tasks.language.vectors import Vectors
 
 OPERATOR_CODES = len(OPERATORS) * len(MEASURES) * len(SCOPES)
+# An outcome is coded as one number, with room for this many kinds and group sizes.
+_KINDS = 8
+_SIZES = 64
 _BY_KIND = {"entities": SETS, "number": NUMBERS, "subset": SUBSETS, "truth": TRUTHS, "prior": ("prior",)}
 _KIND = np.array([KINDS.index(kind) for name in OPERATORS for kind, names in _BY_KIND.items() if name in names])
 
@@ -37,7 +40,7 @@ class Vocabulary:
     paths: list[list[str]]  # the commonest ones
     thresholds: list[float]
     threshold_counts: list[int]
-    wording: Wording
+    wording: Outputs  # the name under which checkpoints store it
     precedents: list[Precedent]
 
 
@@ -46,7 +49,8 @@ class StepTables:
 
     def __init__(self, knowledge: Knowledge, vocabulary: Vocabulary, vectors: Vectors) -> None:
         graph = knowledge.graph
-        self.relations, steps = graph.relations, {graph.label(step): step for step in range(1, graph.base)}
+        self.relations = graph.relations
+        steps = {graph.label(step): step for step in range(1, graph.base)}
         known = [path for path in vocabulary.paths if steps.keys() >= set(path)]
         codes = (sum(steps[label] * graph.base**hop for hop, label in enumerate(path)) for path in known)
         self.known_paths = np.array([0, *codes])
@@ -63,19 +67,23 @@ class StepTables:
 
 class Encoder:
     def __init__(self, offer: Offer, vocabulary: Vocabulary, vectors: Vectors, steps: StepTables) -> None:
-        self.offer, self.vocabulary, self.vectors, self.steps = offer, vocabulary, vectors, steps
+        self.offer = offer
+        self.vocabulary = vocabulary
+        self.vectors = vectors
+        self.steps = steps
         self._features = Features(offer, vectors, vocabulary.precedents)
         single = np.arange(offer.knowledge.graph.base)
         self._paths = np.unique(np.concatenate([offer.reach.routes["path"], single, steps.known_paths]))
         self._outcomes: dict[tuple[int, int, int], int] = {}
 
-    def _view(self, group: Ints) -> Ints:
+    def _view(self, group: RowNumbers) -> RowNumbers:
         """The model numbers a question's views, links and candidates from 0."""
         first = self.offer.views["question"].searchsorted(self.offer.groups["question"][group])
         return (self.offer.view_of_group[group] - first).astype(np.int16)
 
     def _tails(self, chunk: Chunk) -> Columns:
-        candidate, questions = chunk.tails["candidate"], chunk.candidates["question"]
+        candidate = chunk.tails["candidate"]
+        questions = chunk.candidates["question"]
         return {
             "question": questions[candidate],
             "candidate": (candidate - questions.searchsorted(questions[candidate])).astype(np.int32),
@@ -83,12 +91,12 @@ class Encoder:
             "features": self._features.of_tails(chunk),
         }
 
-    def _outcome(self, rows: Columns) -> Ints:
+    def _outcome(self, rows: Columns) -> RowNumbers:
         """What there is to word: the kind of result, a subset's members and size, and whether a number is 1."""
         size = operator_in(rows, *SUBSETS) * self.offer.groups["size"][rows["group"]]
         mask = np.where(operator_in(rows, *NUMBERS), rows["number"] == 1, rows["mask"])
-        codes, outcome = np.unique((mask * 64 + size) * 8 + _KIND[rows["operator"]], return_inverse=True)
-        keys = ((code % 8, code // 8 % 64, code // 512) for code in codes.tolist())
+        codes, outcome = np.unique((mask * _SIZES + size) * _KINDS + _KIND[rows["operator"]], return_inverse=True)
+        keys = ((code % _KINDS, code // _KINDS % _SIZES, code // (_KINDS * _SIZES)) for code in codes.tolist())
         return np.array([self._outcomes.setdefault(key, len(self._outcomes)) for key in keys], np.int32)[outcome]
 
     def _cuts(self, low: np.ndarray, high: np.ndarray) -> Columns:
@@ -105,15 +113,19 @@ class Encoder:
         """Candidates that are often right by luck: those that look at no value, a name in the question, and an object
         of the scene that leads only back to itself.
         """
-        rows, tails, links = chunk.candidates, chunk.tails, self.offer.links
+        rows = chunk.candidates
+        tails = chunk.tails
+        links = self.offer.links
         onward = tails["candidate"][tails["entity"] != self.offer.reach.routes["seed"][tails["route"]]]
         returns = rows["listed"] & (np.bincount(onward, minlength=len(rows["link"])) == 0)
         itself = (links["named"][rows["link"]] & (rows["path"] == 0)) | (links["object"][rows["link"]] & returns)
         return operator_in(rows, "linked", "prior") | (operator_in(rows, "walk") & itself)
 
     def _candidates(self, chunk: Chunk) -> Columns:
-        rows, links = chunk.candidates, self.offer.links
-        first_link, operator = links["question"].searchsorted(rows["question"]), rows["operator"].astype(np.int16)
+        rows = chunk.candidates
+        links = self.offer.links
+        first_link = links["question"].searchsorted(rows["question"])
+        operator = rows["operator"].astype(np.int16)
         return {
             "question": rows["question"],
             "view": self._view(rows["group"]),
@@ -134,7 +146,8 @@ class Encoder:
 
     def encode(self, chunks: Iterable[Chunk], labels: Labels | None = None) -> PointerExamples:
         """Without labels, the examples can be answered but not learned from."""
-        offer, links = self.offer, self.offer.links
+        offer = self.offer
+        links = self.offer.links
         parts: dict[str, list[Columns]] = {"candidate": [], "tail": []}
         for chunk in chunks:
             parts["candidate"].append(self._candidates(chunk) | (labels.of_candidates(chunk) if labels else {}))
@@ -143,7 +156,8 @@ class Encoder:
             table: self._rows({name: np.concatenate([part.pop(name) for part in rows]) for name in list(rows[0])})
             for table, rows in parts.items()
         }
-        tails, seeds = tables["tail"].columns, links["seed"]
+        tails = tables["tail"].columns
+        seeds = links["seed"]
         entities, numbers = np.unique(np.concatenate([seeds, tails["entity"]]), return_inverse=True)
         tails["entity"] = numbers[len(seeds) :].astype(np.int32)
         tables["view"] = self._rows({"question": offer.views["question"], "phrasing": offer.phrasings.of_view})
@@ -154,7 +168,8 @@ class Encoder:
         }
         tables["link"] = self._rows({"question": links["question"]} | described | self._features.of_links())
 
-        words, base = offer.phrasings.words, offer.knowledge.graph.base
+        words = offer.phrasings.words
+        base = offer.knowledge.graph.base
         vectors = self.vectors.embed([*words, *offer.knowledge.name_of(pl.Series(entities))])
         tags, outputs = self.vocabulary.wording.describe(list(self._outcomes))
         shared = {

@@ -3,14 +3,15 @@
 from math import isnan
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from hyperqa.tasks.answerers.family import attention_map
 from hyperqa.tasks.answerers.pointer.offer import Chunk, Offer
 from hyperqa.tasks.answerers.pointer.operators import NUMBERS, OPERATORS, SETS, SUBSETS, TRUTHS
+from hyperqa.tasks.answerers.pointer.outputs import spell
 from hyperqa.tasks.answerers.pointer.reach import MEASURES
-from hyperqa.tasks.answerers.pointer.wording import spell
-from hyperqa.tasks.graph.arrays import Columns, Ints, take
+from hyperqa.tasks.graph.arrays import Columns, Ints, RowNumbers, take
 
 MAX_CHAINS_PER_ROUTE = 20
 Row = dict[str, Any]
@@ -23,44 +24,50 @@ def _span(ordered: Ints, key: int) -> range:
 
 
 def _operator_name(row: Row) -> str:
-    operator, measure = OPERATORS[row["operator"]], MEASURES[row["measure"]]
+    operator = OPERATORS[row["operator"]]
+    measure = MEASURES[row["measure"]]
     return measure if operator == "measure" else f"{operator} {measure}".strip()
 
 
 class Evidence:
     def __init__(self, offer: Offer, chunk: Chunk) -> None:
-        self._offer, self._chunk, self._names = offer, chunk, offer.knowledge["entities"]["name"]
-        self._graph, self._routes = offer.knowledge.graph, offer.reach.routes
-        self._chains: dict[tuple[int, int], dict[int, Chain]] = {}
+        self._offer = offer
+        self._chunk = chunk
+        self._graph = offer.knowledge.graph
+        self._routes = offer.reach.routes
+        self._chains: dict[int, Chain] = {}
 
     def _name(self, link: int) -> str:
-        return self._names.item(int(self._offer.links["seed"][link]))
+        return self._offer.knowledge.name_of([int(self._offer.links["seed"][link])]).item()
 
     def _members(self, group: int) -> list[tuple[int, int]]:
         """(bit, link), from left to right."""
-        members = self._offer.members
-        return sorted((members["bit"][row], members["link"][row]) for row in _span(members["group"], group))
+        roster = self._offer.roster
+        return sorted((roster["bit"][row], roster["link"][row]) for row in _span(roster["group"], group))
 
     def _chain(self, ends: Columns, row: int) -> Chain:
         """Seed, relation, entity and so on."""
         route = ends["route"][row]
         labels = self._graph.labels(int(self._routes["path"][route]))
         nodes = [*ends["inner"][row, : max(len(labels) - 1, 0)].tolist(), int(ends["tail"][row])]
-        steps = zip(labels, map(self._names.item, nodes), strict=False)
-        return [self._names.item(int(self._routes["seed"][route])), *(part for step in steps for part in step)]
-
-    def _reached(self, seed: int, path: int) -> dict[int, Chain]:
-        if (seed, path) not in self._chains:
-            ends, own = self._offer.reach.ends, _span(self._routes["seed"], seed)
-            routes = _span(self._routes["path"][own.start : own.stop], path)
-            rows = (row for route in routes for row in _span(ends["route"], own.start + route))
-            self._chains[seed, path] = {ends["tail"][row]: self._chain(ends, row) for row in rows}
-        return self._chains[seed, path]
+        seed, *names = self._offer.knowledge.name_of([int(self._routes["seed"][route]), *nodes])
+        return [seed, *(part for step in zip(labels, names, strict=False) for part in step)]
 
     def _facts(self, row: Row, link: int, only: int | None = None) -> list[Chain]:
-        routes = [self._reached(self._offer.links["seed"][link], path) for path in (row["path"], row["path2"]) if path]
-        found = [chain for route in routes for chain in ([route[only]] if only in route else route.values())]
-        return found[:MAX_CHAINS_PER_ROUTE]
+        """The chains along a candidate's paths: the one to `only` where there is one, else the first few."""
+        reach = self._offer.reach
+        paths = np.array([path for path in (row["path"], row["path2"]) if path], np.int64)
+        found: list[int] = []
+        for route in reach.route_of(self._offer.links["seed"][[link]], paths).tolist():
+            ends = _span(reach.ends["route"], route)
+            wanted = range(0) if only is None else _span(reach.ends["tail"][ends.start : ends.stop], only)
+            found += (ends[wanted.start : wanted.stop] or ends)[:MAX_CHAINS_PER_ROUTE]
+        return [self._reached(end) for end in found[:MAX_CHAINS_PER_ROUTE]]
+
+    def _reached(self, end: int) -> Chain:
+        if end not in self._chains:
+            self._chains[end] = self._chain(self._offer.reach.ends, end)
+        return self._chains[end]
 
     def _place(self, link: int) -> list[Chain]:
         links = self._offer.links
@@ -72,7 +79,8 @@ class Evidence:
         )
 
     def _of_entities(self, row: Row) -> list[Chain]:
-        operator, tails = OPERATORS[row["operator"]], self._chunk.tails
+        operator = OPERATORS[row["operator"]]
+        tails = self._chunk.tails
         if operator == "shared":
             shared = tails["tail"][row["tail"]]
             return [fact for _, link in self._members(row["group"]) for fact in self._facts(row, link, shared)]
@@ -84,13 +92,16 @@ class Evidence:
         return [chain] if row["path"] else self._place(row["link"]) or [chain]
 
     def _of_result(self, row: Row) -> list[Chain]:
-        operator, members = OPERATORS[row["operator"]], self._members(row["group"])
+        operator = OPERATORS[row["operator"]]
+        members = self._members(row["group"])
         if operator == "prior":
             return []
         involved = [row["link"], row["other"]] if operator == "gap" else [link for _, link in members]
-        label, only = _operator_name(row), None
+        label = _operator_name(row)
+        only = None
         if operator == "member":
-            label, only = f"reaches {self._name(row['other'])}", self._offer.links["seed"][row["other"]]
+            label = f"reaches {self._name(row['other'])}"
+            only = self._offer.links["seed"][row["other"]]
         elif operator.endswith("threshold"):
             sides = (("from", row["low"]), ("to", row["high"]))
             label += "".join(f" {side} {spell(value)}" for side, value in sides if not isnan(value))
@@ -105,7 +116,7 @@ class Evidence:
         places = [place for link in holders if len(members) > 1 for place in self._place(link)]
         return [*facts, [label, "holds for", ", ".join(map(self._name, holders)) or "nobody"], *places]
 
-    def explain(self, candidates: Ints, tails: Ints) -> tuple[list[str], list[list[Chain]]]:
+    def explain(self, candidates: RowNumbers, tails: RowNumbers) -> tuple[list[str], list[list[Chain]]]:
         """The operator and evidence of some candidates, each with one of its tails where it is a set of entities."""
         columns = take(self._chunk.candidates, candidates) | {"tail": tails}
         values = zip(*(column.tolist() for column in columns.values()), strict=True)
@@ -117,11 +128,14 @@ class Evidence:
 
     def attention_maps(self, attention: dict[int, NDArray]) -> dict[int, str]:
         """By question: the words that each hop of a candidate's path attended to."""
-        candidates, phrasings, maps = self._chunk.candidates, self._offer.phrasings, {}
+        candidates = self._chunk.candidates
+        phrasings = self._offer.phrasings
+        maps = {}
         for row, weights in attention.items():
             if hops := self._graph.labels(int(candidates["path"][row])):
                 phrasing = phrasings.of_view[self._offer.view_of_group[candidates["group"][row]]]
-                start, count = phrasings.rows.starts[phrasing], phrasings.rows.counts[phrasing]
+                start = phrasings.rows.starts[phrasing]
+                count = phrasings.rows.counts[phrasing]
                 words = [phrasings.words[word] or "(topic)" for word in phrasings.rows.columns["word"][start:][:count]]
                 first = len(hops) * (len(hops) - 1) // 2
                 maps[int(candidates["question"][row])] = attention_map(

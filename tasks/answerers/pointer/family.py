@@ -11,7 +11,7 @@ import pyarrow as pa
 from hyperqa.models.batching import Examples
 from hyperqa.models.pointer import Pointer, PointerConfig
 from hyperqa.models.pointer_inputs import PointerShape
-from hyperqa.models.training import Ensemble, Network, Schedule
+from hyperqa.models.training import Ensemble, Network, Schedule, epochs_for
 from hyperqa.tasks.answerers.family import Asked, refusing
 from hyperqa.tasks.answerers.pointer.encoding import OPERATOR_CODES, Encoder, StepTables, Vocabulary
 from hyperqa.tasks.answerers.pointer.evidence import Evidence
@@ -20,11 +20,11 @@ from hyperqa.tasks.answerers.pointer.hubs import WORTH_OPENING, wanted_hubs
 from hyperqa.tasks.answerers.pointer.labels import Labels
 from hyperqa.tasks.answerers.pointer.offer import Chunk, Offer, walk_budget
 from hyperqa.tasks.answerers.pointer.operators import OPERATORS
+from hyperqa.tasks.answerers.pointer.outputs import OUTCOME_TAGS, Outputs
 from hyperqa.tasks.answerers.pointer.overlay import with_scenes
 from hyperqa.tasks.answerers.pointer.ranking import Scored, rank, score
 from hyperqa.tasks.answerers.pointer.scenes import precedents
 from hyperqa.tasks.answerers.pointer.sides import missing_sides
-from hyperqa.tasks.answerers.pointer.wording import OUTCOME_TAGS, Wording
 from hyperqa.tasks.answerers.supervised import Supervised
 from hyperqa.tasks.graph.direction import needs_inverse
 from hyperqa.tasks.graph.edges import INVERSE_MARK
@@ -36,6 +36,7 @@ from hyperqa.warehouse.schemas import conform
 MAX_THRESHOLDS = 1024
 MAX_KNOWN_PATHS = 300
 _MEMBERS_FOR_CONCEPTS = 3  # detected labels leave answers in doubt, and only there does averaging pay for its time
+_MANY_EXAMPLES = 30_000
 _CHAINS = pa.large_list(pa.large_list(pa.large_string()))
 col = pl.col
 
@@ -59,7 +60,9 @@ def _partly_relinked(knowledge: Knowledge, asked: Asked) -> Asked:
 
 def _reached(offer: Offer) -> pl.DataFrame:
     """(question, answer, reached): whether a walk can end in it."""
-    gold, routes, ends = offer.knowledge.gold(offer.asked.questions), offer.reach.routes, offer.reach.ends
+    gold = offer.knowledge.gold(offer.asked.questions)
+    routes = offer.reach.routes
+    ends = offer.reach.ends
     pairs = gold.drop_nulls("entity").join(offer.asked.links.select("question", seed="entity"), on="question")
     listed = pl.DataFrame({"seed": routes["seed"][ends["route"]], "entity": ends["tail"]})
     # An entity may lie behind a hub, where no listed route shows it.
@@ -84,16 +87,14 @@ class PointerFamily(Supervised):
         knowledge, train = with_scenes(knowledge, train)
         budget = walk_budget(knowledge, train, hops, inverse)
         offer = Offer(knowledge, train, hops, inverse, budget)
-        wording, graph, offered = (
-            Wording.learn(_reached(offer)),
-            knowledge.graph,
-            pl.Series("path", offer.reach.routes["path"]),
-        )
+        outputs = Outputs.learn(_reached(offer))
+        graph = knowledge.graph
+        offered = pl.Series("path", offer.reach.routes["path"])
         steps = sorted({label for path in offered.unique() for label in graph.labels(path)})
         common = offered.value_counts().sort("count", "path", descending=True)["path"].head(MAX_KNOWN_PATHS)
         paths = [graph.labels(path) for path in common]
         vocabulary = Vocabulary(
-            hops, inverse, budget, steps, paths, *offer.thresholds(MAX_THRESHOLDS), wording, precedents(offer)
+            hops, inverse, budget, steps, paths, *offer.thresholds(MAX_THRESHOLDS), outputs, precedents(offer)
         )
         if (train.links["source"] == "concept").any():
             config = {"members": _MEMBERS_FOR_CONCEPTS} | config
@@ -102,12 +103,13 @@ class PointerFamily(Supervised):
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         stored = {field.name: self.vocabulary[field.name] for field in fields(Vocabulary)}
-        stored["wording"] = Wording(**stored["wording"])
+        stored["wording"] = Outputs(**stored["wording"])
         return Vocabulary(**stored)
 
     def schedule(self, examples: int) -> Schedule:
-        epochs = int(np.clip(round(25_000 / examples), 4, 25))
-        return Schedule(epochs, 32 if examples < 30_000 else 128, 1e-3, weight_decay=0.01, pool=1)
+        epochs = epochs_for(examples, passes=25_000, least=4, most=25)
+        batch_size = 32 if examples < _MANY_EXAMPLES else 128
+        return Schedule(epochs, batch_size, learning_rate=1e-3, weight_decay=0.01, pool=1)
 
     def network(self) -> Network:
         known = self._vocabulary
@@ -126,12 +128,13 @@ class PointerFamily(Supervised):
         )
         config = PointerConfig(**self.config)
         members = [Pointer(config, shape, known.threshold_counts) for _ in range(config.members)]
-        return Ensemble(members, "candidates", "members", "wordings", "regret") if members[1:] else members[0]
+        return Ensemble(members, "candidates", "inclusion", "wordings", "regret") if members[1:] else members[0]
 
     def _encoder(self, knowledge: Knowledge, asked: Asked) -> Encoder:
         known = self._vocabulary
         offer = Offer(*with_scenes(knowledge, asked), known.hops, known.inverse, known.budget)
-        steps, graph = self._steps, offer.knowledge.graph
+        steps = self._steps
+        graph = offer.knowledge.graph
         if not steps or steps.relations != graph.relations:
             steps = self._steps = StepTables(offer.knowledge, known, self.vectors)
         return Encoder(offer, known, self.vectors, steps)

@@ -1,4 +1,4 @@
-"""Everything that the default model may answer to some questions."""
+"""Everything that the pointer model may answer to some questions."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -11,27 +11,28 @@ from numpy.typing import NDArray
 from hyperqa.tasks.answerers.family import Asked
 from hyperqa.tasks.answerers.pointer import operators
 from hyperqa.tasks.answerers.pointer.operators import CANDIDATE, Operands, operator_in
+from hyperqa.tasks.answerers.pointer.outputs import Outputs
 from hyperqa.tasks.answerers.pointer.phrasing import Phrasings, phrase
 from hyperqa.tasks.answerers.pointer.reach import COUNT, Reach
 from hyperqa.tasks.answerers.pointer.subjects import Subjects
-from hyperqa.tasks.answerers.pointer.wording import Wording
-from hyperqa.tasks.graph.arrays import Columns, Groups, Ints, Part, Steps, in_order, matches, stacked, take
+from hyperqa.tasks.graph.arrays import Columns, Groups, Part, RowNumbers, Steps, in_order, matches, stacked, take
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.graph.walks import within_budget
 
 # Routes within a seed's budget are listed for the model; the others are opened when they look right.
-WALKS_PER_SEED, WALKS_PER_QUESTION = 500, 800
+WALKS_PER_SEED = 500
+WALKS_PER_QUESTION = 800
+FEWEST_WALKS = 20
 QUESTIONS_PER_CHUNK = 5000
 col = pl.col
 
 
 def walk_budget(knowledge: Knowledge, asked: Asked, hops: int, inverse: bool) -> int:
-    """Walks per seed: fewer where questions have many links into a large knowledge base, so that training fits
-    memory.
-    """
+    """Walks per seed: fewer where questions have many links into a large knowledge base, so training fits memory."""
     uses = asked.links.group_by(seed="entity").len()
-    routes, budget = knowledge.routes(uses["seed"].to_numpy(), hops, inverse=inverse), WALKS_PER_SEED
-    while budget > 20:
+    routes = knowledge.routes(uses["seed"].to_numpy(), hops, inverse=inverse)
+    budget = WALKS_PER_SEED
+    while budget > FEWEST_WALKS:
         listed = (
             within_budget(knowledge.graph, routes, budget)
             .filter(col("listed") == col("walk_count"))
@@ -49,7 +50,7 @@ class Chunk(NamedTuple):
     candidates: Columns  # CANDIDATE, question, listed
     tails: Columns  # candidate (its row), entity, and the columns of `Reach.ends`
 
-    def unlisted(self) -> Ints:
+    def unlisted(self) -> RowNumbers:
         return (operator_in(self.candidates, "walk") & ~self.candidates["listed"]).nonzero()[0]
 
     def lifted(self, in_scene: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -62,12 +63,17 @@ class Chunk(NamedTuple):
 
 class Offer:
     def __init__(self, knowledge: Knowledge, asked: Asked, hops: int, inverse: bool, budget: int) -> None:
-        self.knowledge, self.asked, self.subjects = knowledge, asked, Subjects(asked.links)
-        self.links, self.groups, self.members = self.subjects.links, self.subjects.groups, self.subjects.members
+        self.knowledge = knowledge
+        self.asked = asked
+        self.subjects = Subjects(asked.links)
+        self.links = self.subjects.links
+        self.groups = self.subjects.groups
+        self.roster = self.subjects.roster
         self.reach = Reach(knowledge, np.unique(self.links["seed"]), hops, inverse, budget)
         # A named entity alone is read as the topic. The other groups share the reading that has none.
         views = Groups(self.groups["question"], self.groups["start"])
-        self.views, self.view_of_group = take(self.groups, views.first), views.of_row
+        self.views = take(self.groups, views.first)
+        self.view_of_group = views.of_row
 
     @cached_property
     def phrasings(self) -> Phrasings:
@@ -76,23 +82,24 @@ class Offer:
     def _operands(self, questions: range) -> Operands:
         return Operands(self.subjects, self.reach, self.phrasings.numbers, questions)
 
-    def to_answer(self, wording: Wording, valued: Steps) -> Chunk:
+    def to_answer(self, outputs: Outputs, valued: Steps) -> Chunk:
         """`valued` has the steps to a number or date that a question might want to compare."""
         of = self._operands(range(len(self.asked)))
-        return self._chunk(of, wording, operators.one_sided(of, valued) if len(of.together["seed"]) else ())
+        return self._chunk(of, outputs, operators.one_sided(of, valued) if len(of.together["seed"]) else ())
 
-    def to_learn_from(self, wording: Wording) -> Iterator[Chunk]:
+    def to_learn_from(self, outputs: Outputs) -> Iterator[Chunk]:
         for first in range(0, len(self.asked), QUESTIONS_PER_CHUNK):
-            yield self._chunk(self._operands(range(first, first + QUESTIONS_PER_CHUNK)), wording)
+            yield self._chunk(self._operands(range(first, first + QUESTIONS_PER_CHUNK)), outputs)
 
-    def _chunk(self, of: Operands, wording: Wording, further: Iterable[Part] = ()) -> Chunk:
+    def _chunk(self, of: Operands, outputs: Outputs, further: Iterable[Part] = ()) -> Chunk:
         sets, inside, ends = zip(*operators.entity_sets(of), strict=True)
-        results = operators.results(of, numbered=bool(wording.formats), worded=bool(wording.words))
+        results = operators.results(of, numbered=bool(outputs.formats), worded=bool(outputs.words))
         candidates = stacked([*sets, *results, *further], CANDIDATE)
         candidates["question"] = self.groups["question"][candidates["group"]]
         candidates["listed"] = (candidates["route"] >= 0) & self.reach.routes["listed"][candidates["route"]]
         order = np.lexsort([candidates[key] for key in ("operator", "group", "question")])
-        candidates, before = take(candidates, order), np.cumsum([0, *(len(part["group"]) for part in sets)])
+        candidates = take(candidates, order)
+        before = np.cumsum([0, *(len(part["group"]) for part in sets)])
         row = order.argsort()[np.concatenate([first + rows for first, rows in zip(before, inside, strict=False)])]
 
         by_row = row.argsort(kind="stable")
@@ -103,7 +110,7 @@ class Offer:
             candidates, tails | {"entity": np.where(picks[tails["candidate"]], tails["previous"], tails["tail"])}
         )
 
-    def opened(self, chunk: Chunk, wanted: Ints) -> Columns:
+    def opened(self, chunk: Chunk, wanted: RowNumbers) -> Columns:
         """The tails of some unlisted candidates."""
         routes = chunk.candidates["route"][wanted]
         ends = self.reach.open(np.unique(routes))

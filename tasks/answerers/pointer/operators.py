@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hyperqa.tasks.answerers.pointer.reach import COUNT, ELAPSED, VALUE, Reach, whole_years
 from hyperqa.tasks.answerers.pointer.subjects import Subjects
-from hyperqa.tasks.graph.arrays import Columns, Groups, Ints, Part, Steps, matches, paired, stacked, take
+from hyperqa.tasks.graph.arrays import Columns, Groups, Part, RowNumbers, Steps, matches, paired, stacked, take
 from hyperqa.tasks.graph.edges import reverse
 
 # By the kind of result. A checkpoint depends on the order.
@@ -51,7 +51,8 @@ CANDIDATE = {
     "one_sided": np.False_,  # a comparison that cannot be made
 }
 _OPERAND = ("group", "link", "measure", "path", "path2")
-Sets = tuple[Part, Ints, Ints]  # candidates, then for each entity inside them its candidate and its row of `Reach.ends`
+# Candidates, then for each entity inside them its candidate and its row of `Reach.ends`.
+Sets = tuple[Part, RowNumbers, RowNumbers]
 
 
 @cache
@@ -85,13 +86,16 @@ class Operands:
         def chosen(rows: Columns) -> Columns:
             return take(rows, (questions.start <= rows["question"]) & (rows["question"] < questions.stop))
 
-        self.reach, self.numbers = reach, chosen(numbers)
-        links, members, own = subjects.links, subjects.members, np.arange(len(subjects.links["seed"]))
+        self.reach = reach
+        self.numbers = chosen(numbers)
+        links = subjects.links
+        roster = subjects.roster
+        own = np.arange(len(subjects.links["seed"]))
         self.links = chosen({name: links[name] for name in ("question", "seed", "exact")} | {"group": own, "link": own})
         self.names = chosen(take({"question": links["question"], "named": links["seed"], "other": own}, links["named"]))
-        of_group = {name: subjects.groups[name][members["group"]] for name in ("link", "size")}
-        self.members = chosen(members | of_group | {"member": members["link"]})
-        self.together = take(self.members, self.members["size"] > 1)
+        of_group = {name: subjects.groups[name][roster["group"]] for name in ("link", "size")}
+        self.roster = chosen(roster | of_group | {"member": roster["link"]})
+        self.together = take(self.roster, self.roster["size"] > 1)
         self.routes = {name: reach.routes[name] for name in ("seed", "path")}
         self.routes["route"] = np.arange(len(reach.routes["seed"]))
 
@@ -108,7 +112,7 @@ class Operands:
         measures = self.reach.measures
         measures = take(measures, (measures["measure"] != COUNT) | (measures["path"] < self.reach.graph.base))
         measures["operand"] = Groups(measures["measure"], measures["path"], measures["path2"]).of_row
-        rows = _joined(self.members, measures, "seed")
+        rows = _joined(self.roster, measures, "seed")
         rows["operand"] = paired(rows["group"], rows["operand"])
         return take(rows, np.lexsort((rows["shown"], rows["operand"])))
 
@@ -171,7 +175,7 @@ def entity_sets(of: Operands) -> list[Sets]:
 
 
 def measures(of: Operands) -> Iterator[Part]:
-    alone = take(of.members, of.members["link"] >= 0)
+    alone = take(of.roster, of.roster["link"] >= 0)
     rows = _joined(alone, of.reach.measures, "seed")
     yield _candidates("measure", rows, *_OPERAND, number=rows["shown"])
     # A relation that the entity lacks has no route, so one candidate stands for them all.
@@ -231,7 +235,8 @@ def extremes(of: Operands) -> Iterator[Part]:
 
 def memberships(of: Operands) -> Iterator[Part]:
     """Who has a route at all, and whose route reaches a name in the question."""
-    routes, graph = _joined(of.members, of.routes, "seed"), of.reach.graph
+    routes = _joined(of.roster, of.routes, "seed")
+    graph = of.reach.graph
     rows = take(routes, of.reach.routes["hops"][routes["route"]] == 1)
     yield _subsets("linked", rows, Groups(rows["group"], rows["path"]), True, "group", "link", "path")
     if len(of.names["named"]):
@@ -249,7 +254,8 @@ def memberships(of: Operands) -> Iterator[Part]:
 def comparisons(of: Operands) -> Iterator[Part]:
     """Whose value passes a number in the question."""
     rows = _joined(of.compared, of.numbers, "question")
-    each, values = Groups(rows["operand"], rows["number"]), np.where(rows["to_the_day"], rows["exact"], rows["shown"])
+    each = Groups(rows["operand"], rows["number"])
+    values = np.where(rows["to_the_day"], rows["exact"], rows["shown"])
     tests = {"over": np.greater, "under": np.less, "at least": np.greater_equal, "at most": np.less_equal}
     for name, test in tests.items():
         yield _subsets(name, rows, each, test(values, rows["number"]), *_OPERAND, "number")
@@ -258,8 +264,11 @@ def comparisons(of: Operands) -> Iterator[Part]:
 def thresholds(of: Operands) -> Iterator[Part]:
     """Whose value passes a number that the question only implies: one candidate per cut through the sorted values."""
     rows = take(of.compared, of.compared["measure"] != COUNT)
-    each, shown, before = Groups(rows["operand"]), rows["shown"], rows["bit"].cumsum() - rows["bit"]
-    under, every = before - before[each.first][each.of_row], each.reduce(np.add, rows["bit"])
+    each = Groups(rows["operand"])
+    shown = rows["shown"]
+    before = rows["bit"].cumsum() - rows["bit"]
+    under = before - before[each.first][each.of_row]
+    every = each.reduce(np.add, rows["bit"])
     # A cut lies below each distinct value, and one above them all.
     cuts = rows | {"low": np.where(under > 0, np.roll(shown, 1), np.nan), "high": shown, "under": under}
     below = take(cuts | {"over": every[each.of_row] - under}, cuts["low"] != shown)

@@ -17,7 +17,8 @@ class SceneKnowledge(Knowledge):
 
     def __init__(self, base: Knowledge, objects: pl.DataFrame, relations: pl.DataFrame) -> None:
         super().__init__(base.store, base.files)
-        self.base, entities = base, base["entities"]
+        self.base = base
+        entities = base["entities"]
         objects = objects.join(entities.select("entity", person="code", known="name"), on="entity", how="left").sort(
             "image", "object_id"
         )

@@ -1,4 +1,4 @@
-"""Questions as the default model reads them: once with each named entity as the topic, and once with no topic."""
+"""Questions as the pointer model reads them: once with each named entity as the topic, and once with no topic."""
 
 import re
 from dataclasses import dataclass
@@ -26,7 +26,8 @@ class Phrasings:
 
 
 def _units(text: str, starts: list[int], ends: list[int], topic: int) -> tuple[tuple[str, int], ...]:
-    spans, units = list(zip(starts, ends, strict=True)), []
+    spans = list(zip(starts, ends, strict=True))
+    units = []
     for unit in UNIT.finditer(text):
         inside = [start for start, end in spans if unit.start() < end and start < unit.end()]
         if topic in inside:
@@ -72,7 +73,8 @@ def phrase(texts: list[str], links: Columns, views: Columns) -> Phrasings:
     seen: dict[tuple[object, ...], int] = {}
     phrasing = []
     for question, topic in zip(views["question"].tolist(), views["start"].tolist(), strict=True):
-        text, own = texts[question], slice(bounds[question], bounds[question + 1])
+        text = texts[question]
+        own = slice(bounds[question], bounds[question + 1])
         key = (text, topic, *starts[own], *ends[own])
         if key not in seen:
             seen[key] = numbered.setdefault(_units(text, starts[own], ends[own], topic), len(numbered))

@@ -11,11 +11,13 @@ from hyperqa.models.training import Network, infer
 from hyperqa.tasks.answerers.family import ALTERNATIVES
 from hyperqa.tasks.answerers.pointer.offer import Chunk, Offer
 from hyperqa.tasks.answerers.pointer.operators import operator_in, result_number
-from hyperqa.tasks.answerers.pointer.wording import Wording
+from hyperqa.tasks.answerers.pointer.outputs import Outputs
 from hyperqa.tasks.graph.arrays import Columns, Groups, matches, places, stacked, take
 
 _UNLIKELY = 1e-4  # a candidate or wording below this adds nothing to an answer
 _HARMLESS_REGRET = 5.0
+_MAX_EXPONENT = 50
+_IN_SET_FROM = 0.5
 _WORDED = {"candidate": np.int64(), "output": np.int64(), "share": np.float64()}
 _OPTION = {"candidate": np.int64(), "share": np.float64(), "tail": np.int64(-1)}
 
@@ -29,13 +31,20 @@ class Scored(NamedTuple):
 
 
 def score(network: Network, examples: PointerExamples) -> Scored:
-    tables = examples.tables["candidate"], examples.tables["tail"]
-    chance, regret, share = (np.zeros(table.counts.sum()) for table in (tables[0], *tables))
-    worded, attention = [], dict[int, NDArray]()
+    candidate_table = examples.tables["candidate"]
+    tail_table = examples.tables["tail"]
+    chance = np.zeros(candidate_table.counts.sum())
+    regret = np.zeros_like(chance)
+    share = np.zeros(tail_table.counts.sum())
+    worded = []
+    attention = dict[int, NDArray]()
     for chosen, tensors in infer(network, examples):
         output = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
-        (rows, owner, _), (tails, _, _) = (table.locate(chosen) for table in tables)
-        chance[rows], regret[rows], share[tails] = output["candidates"], output["regret"], output["members"]
+        rows, owner, _ = candidate_table.locate(chosen)
+        tails, _, _ = tail_table.locate(chosen)
+        chance[rows] = output["candidates"]
+        regret[rows] = output["regret"]
+        share[tails] = output["inclusion"]
         likely = np.flatnonzero(chance[rows] > _UNLIKELY)
         wordings = output["wordings"][output["candidate_wording"][likely]]
         row, column = np.nonzero(wordings * chance[rows[likely], None] > _UNLIKELY)
@@ -48,24 +57,24 @@ def score(network: Network, examples: PointerExamples) -> Scored:
     return Scored(chance, regret, share, stacked(worded, _WORDED), attention)
 
 
-def _options(offer: Offer, chunk: Chunk, scored: Scored, wording: Wording) -> tuple[Columns, pl.Series]:
+def _options(offer: Offer, chunk: Chunk, scored: Scored, outputs: Outputs) -> tuple[Columns, pl.Series]:
     """One row per way to arrive at an answer: an entity of a set, a member of a subset, or a worded result."""
-    candidates, members = chunk.candidates, offer.members
+    candidates = chunk.candidates
+    roster = offer.roster
     (tail,) = (scored.chance[chunk.tails["candidate"]] > _UNLIKELY).nonzero()
     entities = {"candidate": chunk.tails["candidate"][tail], "share": scored.share[tail], "tail": tail}
     worded = take(scored.worded, ~candidates["one_sided"][scored.worded["candidate"]])
     subsets = take(worded, worded["output"] == 0)
     words = take(worded, worded["output"] > 0)
-    subset, member = matches(candidates["group"][subsets["candidate"]], members["group"])
-    inside = candidates["mask"][subsets["candidate"][subset]] & members["bit"][member] > 0
+    subset, member = matches(candidates["group"][subsets["candidate"]], roster["group"])
+    inside = candidates["mask"][subsets["candidate"][subset]] & roster["bit"][member] > 0
     names = offer.knowledge.name_of(
-        pl.Series(np.concatenate([chunk.tails["entity"][tail], members["seed"][member[inside]]]))
+        pl.Series(np.concatenate([chunk.tails["entity"][tail], roster["seed"][member[inside]]]))
     )
-    texts = map(wording.text, words["output"].tolist(), result_number(take(candidates, words["candidate"])).tolist())
+    texts = map(outputs.text, words["output"].tolist(), result_number(take(candidates, words["candidate"])).tolist())
     options = stacked([entities, take(subsets, subset[inside]), words], _OPTION)
-    return options | {"question": candidates["question"][options["candidate"]]}, names.append(
-        pl.Series(texts, dtype=pl.String)
-    )
+    options["question"] = candidates["question"][options["candidate"]]
+    return options, names.append(pl.Series(texts, dtype=pl.String))
 
 
 def _presence(candidates: Columns, regret: NDArray) -> NDArray:
@@ -76,28 +85,31 @@ def _presence(candidates: Columns, regret: NDArray) -> NDArray:
     """
     nobody = operator_in(candidates, "member", "linked") & (candidates["mask"] == 0)
     nothing = nobody | (operator_in(candidates, "measure") & (candidates["path"] == 0))
-    return np.where(nothing, 1, 1 / (1 + np.exp((regret - _HARMLESS_REGRET).clip(-50, 50))))
+    return np.where(nothing, 1, 1 / (1 + np.exp((regret - _HARMLESS_REGRET).clip(max=_MAX_EXPONENT))))
 
 
-def rank(offer: Offer, chunk: Chunk, scored: Scored, wording: Wording) -> tuple[Columns, pl.Series]:
+def rank(offer: Offer, chunk: Chunk, scored: Scored, outputs: Outputs) -> tuple[Columns, pl.Series]:
     """Each question's answers, best first, with the `candidate` and `tail` that weigh most in each; and their texts."""
-    options, texts = _options(offer, chunk, scored, wording)
+    options, texts = _options(offer, chunk, scored, outputs)
     options["weight"] = scored.chance[options["candidate"]] * options["share"]
-    options["text"], options["answer"] = np.arange(len(texts)), texts.rank("dense").to_numpy()
+    options["text"] = np.arange(len(texts))
+    options["answer"] = texts.rank("dense").to_numpy()
     options = take(options, offer.asked.among_choices(options["question"], texts))
     options = take(options, np.lexsort((options["answer"], options["candidate"], -options["weight"])))
     # Namesakes in one set are one answer, and must not count twice.
     options = take(options, np.sort(Groups(options["candidate"], options["answer"]).first))
 
-    questions, answers = Groups(options["question"]), Groups(options["question"], options["answer"])
+    questions = Groups(options["question"])
+    answers = Groups(options["question"], options["answer"])
     heaviest = options["candidate"][questions.first]
     presence = _presence(take(chunk.candidates, heaviest), scored.regret[heaviest])
     question = questions.of_row[answers.first]
     probability = answers.reduce(np.add, options["weight"]).clip(0, 1) * presence[question]
     order = np.lexsort((answers.first, -probability, question))
-    best, place = take(options, answers.first[order]), places(question[order])
+    best = take(options, answers.first[order])
+    place = places(question[order])
     leading = options["candidate"] == best["candidate"][place == 0][questions.of_row]
-    in_set = answers.reduce(np.logical_or, leading & (options["share"] > 0.5))[order] | (place == 0)
+    in_set = answers.reduce(np.logical_or, leading & (options["share"] > _IN_SET_FROM))[order] | (place == 0)
     best = take(
         best | {"probability": probability[order], "in_set": in_set, "rank": place}, in_set | (place < ALTERNATIVES)
     )

@@ -3,7 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperqa.tasks.graph.arrays import Columns, Groups, Ints, Part, columns_of, find, matches, paired, stacked, take
+from hyperqa.tasks.graph.arrays import (
+    Columns,
+    EntityCodes,
+    Groups,
+    Ints,
+    Part,
+    RowNumbers,
+    columns_of,
+    find,
+    matches,
+    paired,
+    stacked,
+    take,
+)
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.graph.walks import open_routes, within_budget
 
@@ -11,6 +24,7 @@ MEASURES = ("", "value", "count", "difference", "elapsed")
 VALUE, COUNT, DIFFERENCE, ELAPSED = range(1, len(MEASURES))
 # The defaults are the route of no steps, which ends at the seed itself.
 _ROUTE = {"seed": np.int32(), "path": np.int64(), "hops": np.int64(), "walk_count": np.int64(1), "listed": np.int64(1)}
+_ROUNDING = 1e-9  # of dates as fractions of a year
 _MEASURE = {
     "seed": np.int32(),
     "measure": np.int8(),
@@ -24,7 +38,7 @@ _MEASURE = {
 
 def whole_years(exact: NDArray, other: NDArray) -> NDArray:
     """Years gone by between two dates, as an age is counted."""
-    return np.floor(abs(exact - other) + 1e-9)
+    return np.floor(abs(exact - other) + _ROUNDING)
 
 
 class Reach:
@@ -35,8 +49,9 @@ class Reach:
     measures  seed, measure, path, path2, exact, shown, dated
     """
 
-    def __init__(self, knowledge: Knowledge, seeds: Ints, hops: int, inverse: bool, budget: int) -> None:
-        self.graph, self.hops = knowledge.graph, hops
+    def __init__(self, knowledge: Knowledge, seeds: EntityCodes, hops: int, inverse: bool, budget: int) -> None:
+        self.graph = knowledge.graph
+        self.hops = hops
         counted = within_budget(self.graph, knowledge.routes(seeds, hops, inverse=inverse), budget)
         routes = stacked([columns_of(counted), {"seed": seeds}], _ROUTE)
         routes["listed"] = routes["listed"] == routes["walk_count"]
@@ -55,23 +70,23 @@ class Reach:
         self.typed = take(self._values_of_facts, value[end]) | {"end": end, "route": route[end]}
         self.measures = stacked([*self._values(), self._counts()], _MEASURE)
 
-    def list_too(self, routes: Ints) -> None:
+    def list_too(self, routes: RowNumbers) -> None:
         """List some routes that did not fit the budget."""
         self.routes["listed"][routes] = True
         self._follow_listed()
 
-    def route_of(self, seeds: Ints, paths: Ints) -> Ints:
+    def route_of(self, seeds: EntityCodes, paths: Ints) -> RowNumbers:
         """The row of each seed's route along a path, or -1 where it has none."""
         return find(paired(seeds, find(paths, self._paths)), self._keys)
 
-    def arrives(self, routes: Ints, entities: Ints) -> NDArray[np.bool_]:
+    def arrives(self, routes: RowNumbers, entities: EntityCodes) -> NDArray[np.bool_]:
         """Whether each route ends at its entity. Of one that is unlisted and longer than a hop, this says no."""
         hubs = np.unique(routes[~self.routes["listed"][routes] & (self.routes["hops"][routes] == 1)])
         known = [self.ends, self.open(hubs)] if len(hubs) else [self.ends]
         wanted = paired(routes, entities)
         return np.any([find(wanted, paired(ends["route"], ends["tail"])) >= 0 for ends in known], axis=0)
 
-    def open(self, routes: Ints) -> Columns:
+    def open(self, routes: RowNumbers) -> Columns:
         """The ends of some routes, listed or not."""
         ends = open_routes(self.graph, take(self.routes, routes), self.hops)
         return ends | {"route": routes[ends["route"]]}

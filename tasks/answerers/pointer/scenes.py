@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hyperqa.tasks.answerers.pointer.offer import Offer
-from hyperqa.tasks.graph.arrays import Ints
+from hyperqa.tasks.graph.arrays import EntityCodes, RowNumbers
 from hyperqa.tasks.graph.names import FUNCTION_WORDS
 from hyperqa.tasks.language.text import name_key
 from hyperqa.tasks.language.vectors import Vectors
@@ -18,6 +18,7 @@ LIKENESS = ("like_question", "like_word", "like_label", "like_scene")
 PRECEDENT = ("answered", "for_like_question", "for_like_scene", "for_both")
 MATCHES = ("coverage", "shared", *LIKENESS, *PRECEDENT)
 MAX_PRECEDENTS = 20_000
+_QUESTIONS_AT_ONCE = 500
 col = pl.col
 
 
@@ -66,7 +67,9 @@ def _centred(vectors: NDArray, centre: NDArray) -> NDArray:
 
 class SceneMatcher:
     def __init__(self, offer: Offer, vectors: Vectors, known: list[Precedent]) -> None:
-        self.knowledge, self.vectors, self.questions = offer.knowledge, vectors, scene_questions(offer)
+        self.knowledge = offer.knowledge
+        self.vectors = vectors
+        self.questions = scene_questions(offer)
         self.known = [Precedent(*row) for row in known]
 
     def _phrases(self, groups: list[list[str]]) -> NDArray:
@@ -76,7 +79,8 @@ class SceneMatcher:
         """Each entity's name against its question's words and its scene's labels."""
         entities, rows = np.unique(pairs["entity"].to_numpy(), return_inverse=True)
         names = self.vectors.embed(self.knowledge.name_of(pl.Series(entities)).to_list())
-        words, labels = questions["words"].to_list(), questions["labels"].to_list()
+        words = questions["words"].to_list()
+        labels = questions["labels"].to_list()
         texts = sorted({text for group in (*words, *labels) for text in group})
         vector = dict(zip(texts, self.vectors.embed(texts), strict=True))
         likeness = np.zeros((len(pairs), len(LIKENESS)), np.float32)
@@ -99,30 +103,37 @@ class SceneMatcher:
             .cast(pl.Enum([answers[row] for row in first]), strict=False)
             .to_physical()
         )
-        found, column = np.flatnonzero(coded.is_not_null().to_numpy()), coded.drop_nulls().to_numpy()
+        found = np.flatnonzero(coded.is_not_null().to_numpy())
+        column = coded.drop_nulls().to_numpy()
         row = np.searchsorted(questions["question"].to_numpy(), pairs["question"].to_numpy()[found])
         sides = []
         for known, name in ((self._phrases(words), "words"), (self._phrases(labels), "labels")):
             sides.append(
                 (_centred(self._phrases(questions[name].to_list()), known.mean(0)), _centred(known, known.mean(0)))
             )
-        for start in range(0, len(questions), 500):
-            other = questions["image"][start : start + 500].to_numpy().astype(str)[:, None] != np.array(images)
-            asked, seen = (np.maximum(mine[start : start + 500] @ theirs.T, 0) * other for mine, theirs in sides)
+        for start in range(0, len(questions), _QUESTIONS_AT_ONCE):
+            other = questions["image"][start : start + _QUESTIONS_AT_ONCE].to_numpy().astype(str)[:, None] != np.array(
+                images
+            )
+            asked, seen = (
+                np.maximum(mine[start : start + _QUESTIONS_AT_ONCE] @ theirs.T, 0) * other for mine, theirs in sides
+            )
             tables = [np.log1p(np.add.reduceat(other.astype(np.float32), first, axis=1)) / 2]
             tables += [2 * np.maximum.reduceat(alike, first, axis=1) for alike in (asked, seen, asked * seen)]
-            here = (row >= start) & (row < start + 500)
+            here = (row >= start) & (row < start + _QUESTIONS_AT_ONCE)
             result[found[here]] = np.stack([table[row[here] - start, column[here]] for table in tables], axis=1)
         return result
 
-    def matches(self, question: Ints, entity: Ints) -> NDArray:
+    def matches(self, question: RowNumbers, entity: EntityCodes) -> NDArray:
         """The MATCHES of each entity with its question, which is about a scene."""
-        keys, rows = ["question", "entity"], pl.DataFrame({"question": question, "entity": entity})
+        keys = ["question", "entity"]
+        rows = pl.DataFrame({"question": question, "entity": entity})
         pairs = rows.unique().sort(keys)
         questions = self.questions.join(pairs, on="question", how="semi", maintain_order="left")
         matrix = np.hstack([self._likeness(pairs, questions), self._precedent(pairs, questions)])
         overlaps = pl.concat(
-            self.knowledge.words.overlap(part).join(pairs, on=keys, how="semi") for part in questions.iter_slices(1000)
+            self.knowledge.words.overlap(part).join(pairs, on=keys, how="semi")
+            for part in questions.iter_slices(2 * _QUESTIONS_AT_ONCE)
         )
         pairs = pairs.hstack(pl.DataFrame(matrix, schema=[*LIKENESS, *PRECEDENT], orient="row"))
         pairs = pairs.join(overlaps.with_columns(col("shared") / 8), on=keys, how="left")

@@ -42,12 +42,15 @@ class Subjects:
     """
     links    in order of question. Link number i alone is group number i
     groups   question, link (-1 for several), start (of its name in the question), size, scope
-    members  link, group, bit (its place in a subset's mask), question, seed; in order of group
+    roster   the members of the groups: link, group, bit (its place in a subset's mask),
+             question, seed; in order of group
     """
 
     def __init__(self, links: pl.DataFrame) -> None:
         self.links = columns_of(links.select(**_LINK))
-        question, start, numbers = self.links["question"], self.links["start"], np.arange(len(links))
+        question = self.links["question"]
+        start = self.links["start"]
+        numbers = np.arange(len(links))
         named = numbers[self.links["named"]]
         named = named[np.lexsort((start[named], question[named]))]
         pictured = numbers[self.links["pictured"]]
@@ -56,11 +59,13 @@ class Subjects:
             "names": (named, places(question[named]), np.bincount(question[named])[question[named]]),
         }
         groups: list[Part] = [{"question": question, "link": numbers, "start": start}]
-        members: list[Part] = [take({"link": numbers, "group": numbers}, self.links["exact"])]
+        roster: list[Part] = [take({"link": numbers, "group": numbers}, self.links["exact"])]
         for scope, (link, place, size) in several.items():
             link, place, size = (column[(size > 1) & (size <= MAX_GROUP)] for column in (link, place, size))
-            each, before = Groups(question[link]), sum(len(part["question"]) for part in groups)
+            each = Groups(question[link])
+            before = sum(len(part["question"]) for part in groups)
             groups.append(take({"question": question[link], "size": size}, each.first) | {"scope": SCOPES.index(scope)})
-            members.append({"link": link, "group": before + each.of_row, "bit": 1 << place.astype(np.int64)})
-        self.groups, joined = stacked(groups, _GROUP), stacked(members, _MEMBER)
-        self.members: Columns = joined | {name: self.links[name][joined["link"]] for name in ("question", "seed")}
+            roster.append({"link": link, "group": before + each.of_row, "bit": 1 << place.astype(np.int64)})
+        self.groups = stacked(groups, _GROUP)
+        joined = stacked(roster, _MEMBER)
+        self.roster: Columns = joined | {name: self.links[name][joined["link"]] for name in ("question", "seed")}

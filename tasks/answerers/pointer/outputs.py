@@ -31,8 +31,8 @@ def spell(number: float) -> str:
 
 
 @dataclass(frozen=True)
-class Wording:
-    """The outputs are, in order: the members' names, each number format, each word."""
+class Outputs:
+    """The ways to word a result. In order: the members' names, each number format, each word."""
 
     formats: list[tuple[str, str]]
     words: list[str]
@@ -82,10 +82,12 @@ class Wording:
 
     def describe(self, outcomes: list[tuple[int, int, int]]) -> tuple[NDArray, NDArray]:
         """For each (kind, group size, mask): the tags that the model sees, and the outputs that can word it."""
-        tags, allowed = np.zeros((len(outcomes), OUTCOME_TAGS), np.int64), np.zeros((len(outcomes), len(self)), bool)
+        tags = np.zeros((len(outcomes), OUTCOME_TAGS), np.int64)
+        allowed = np.zeros((len(outcomes), len(self)), bool)
         first_word = 1 + len(self.formats)
         for row, (code, size, mask) in enumerate(outcomes):
-            kind, count = KINDS[code], mask.bit_count()
+            kind = KINDS[code]
+            count = mask.bit_count()
             allowed[row, 0] = kind == "subset" and count > 0 and size > 1
             allowed[row, 1:first_word] = kind in ("number", "subset")
             allowed[row, first_word:] = kind in ("subset", "truth", "prior")
