@@ -253,7 +253,8 @@ def test_no_detector_session_sees_a_second_shape(tmp_path, monkeypatch):
     def run(session, _, feed, *__):
         (batch,) = feed.values()
         shapes[session].add(batch.shape)
-        return [np.zeros(output.shape, np.float32) for output in session.get_outputs()]
+        sides = ([side if isinstance(side, int) else 1 for side in output.shape] for output in session.get_outputs())
+        return [np.zeros(shape, np.float32) for shape in sides]
 
     monkeypatch.setattr("onnxruntime.InferenceSession.run", run)
     sizes = [*np.exp(np.random.default_rng(0).uniform(3, 7.5, (60, 2))).astype(int).tolist(), (1, 1), (9000, 300)]
