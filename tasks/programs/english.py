@@ -116,7 +116,10 @@ class _Reader:
     def entity(self, code: Code) -> str:
         of_class = self.world.class_of(code)
         name = self.world.name(code)
-        return f"{name} ({of_class})" if of_class and not of_class.startswith(THING) else name
+        if of_class and "://" in name:
+            name = plain_words(name)
+        is_telling = of_class and not of_class.startswith(THING) and not name.lower().startswith(f"{of_class} ")
+        return f"{name} ({of_class})" if is_telling else name
 
     def named(self, node: nodes.Named) -> str:
         return listed(list(dict.fromkeys(map(self.entity, node.codes))), "or")
@@ -131,8 +134,9 @@ class _Reader:
     # Clauses, which say what holds of each member: "that flow through Texas", "whose capital is Austin"
 
     def link(self, step: Step, source: str, source_is_many: bool) -> str:
-        form, words = self.phrasing(step)
+        form = self.phrasing(step).form
         if form == "noun":
+            words = self.quantity(step)
             return f"that are the {words} of {source}" if is_forward(step) else f"whose {words} is {source}"
         if is_forward(step):
             return f"that {source} {self.verb(step, source_is_many)}"
@@ -177,6 +181,11 @@ class _Reader:
     # Sets
 
     def follow(self, node: nodes.Follow) -> str:
+        photos = self.world.photos
+        if photos and node.step == photos.seen_in:
+            return f"the photos with {self.say(node.source)}"
+        if photos and node.step == nodes.opposite(photos.depicts):
+            return f"the figures of {self.say(node.source)}"
         if self.phrasing(node.step).form == "noun" and is_forward(node.step):
             return f"the {self.quantity(node.step)} of {self.say(node.source)}"
         return self.described(node)
@@ -236,7 +245,9 @@ class _Reader:
     # Measures and bounds
 
     def quantity(self, step: Step) -> str:
-        return quantity_words(self.phrasing(step), self.end_noun(step))
+        if self.world.value_type(step) == "boolean":
+            return f'"{relation_words(self.world, step)}" flag'
+        return quantity_words(self.phrasing(step), self.end_noun(nodes.forward_step(relation_of(step))))
 
     def leg(self, leg: Leg, owner: str | None) -> str:
         """What lies at a leg's end, in the plural: from each member, or else from `owner`."""

@@ -17,6 +17,7 @@ DECIMALS = 9  # sums are rounded, so that the order of adding breaks no tie
 _SCALE = 10.0**DECIMALS
 MAX_REMEMBERED = 50_000
 MAX_REMEMBERED_CODES = 50_000_000
+_MEMBERS_AT_ONCE = 512  # along several legs, where each may reach all of a hub
 _UNKNOWN = object()
 
 
@@ -170,12 +171,21 @@ class Executor:
 
     def along(self, members: Codes, legs: tuple[Leg, ...]) -> tuple[Codes, Codes]:
         """The distinct pairs of a member, as its row, and something at the end of the legs from it."""
-        rows, ends = np.arange(len(members)), members
+        rows: Codes = np.arange(len(members))
+        ends = members
         for number, leg in enumerate(legs):
             rows, ends = self.take(rows, ends, leg)
             if number:
                 rows, ends = np.divmod(distinct(rows * self.world.size + ends), self.world.size)
         return rows, ends
+
+    def beyond(self, members: Codes, legs: tuple[Leg, ...]) -> Codes:
+        """The set at the end of the legs, from all the members together."""
+        for leg in legs:
+            members = self.world.ends(members, leg.step)
+            if leg.within is not None:
+                members = common(members, self.run(leg.within))
+        return members
 
     def take(self, rows: Codes, starts: Codes, leg: Leg) -> tuple[Codes, Codes]:
         origins, ends = self.world.follow(starts, leg.step)
@@ -186,6 +196,10 @@ class Executor:
 
     def measure(self, members: Codes, measure: Measure) -> tuple[Codes, Floats]:
         """Pairs of a member and a number. A member that has none is left out, and by `value` one may have several."""
+        if len(measure.legs) > 1 and len(members) > _MEMBERS_AT_ONCE:
+            starts = range(0, len(members), _MEMBERS_AT_ONCE)
+            parts = [self.measure(members[start : start + _MEMBERS_AT_ONCE], measure) for start in starts]
+            return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
         if measure.how == "count":
             first, *others = measure.legs
             if not others and first.within is None:

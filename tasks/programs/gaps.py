@@ -118,7 +118,7 @@ class _Finder:
         if measure.how == "count":
             return self.lacks(things, measure.legs[0].step)
         *before, last = measure.legs
-        owners = np.unique(self.executor.along(things, tuple(before))[1])
+        owners = self.executor.beyond(things, tuple(before))
         if not len(owners):
             return self.lacks_along(things, tuple(before))
         return _first(self.lacks_value(owners, step) for step in (last.step, measure.until) if step)
@@ -187,13 +187,14 @@ class _Finder:
         if reason or node.measure.how == "count":
             return reason
         step = node.measure.legs[-1].step
-        tails = self.executor.along(members, node.measure.legs)[1]
+        tails = self.executor.beyond(members, node.measure.legs)
         reason = self.unmeasured(members, node.measure) or self.unsettled(tails, step)
         if reason or not is_ranking or node.measure.how != "value":
             return reason
         winners = self.run(node)
         losers = members[~contains(winners, members)]
-        return self.too_close(*(self.executor.along(side, node.measure.legs)[1] for side in (winners, losers)), step)
+        winning, losing = (self.executor.beyond(side, node.measure.legs) for side in (winners, losers))
+        return self.too_close(winning, losing, step)
 
     def valueless(self, node: nodes.Follow) -> Reason:
         members = self.run(node.source)
@@ -226,7 +227,7 @@ class _Finder:
         for leg in legs:
             if len(things) and (reason := self.lacks(things, leg.step)):
                 return reason
-            things = np.unique(self.executor.along(things, (leg,))[1])
+            things = self.executor.beyond(things, (leg,))
         return None
 
 

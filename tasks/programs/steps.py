@@ -9,8 +9,8 @@ from hyperqa.tasks.graph.edges import Graph
 from hyperqa.tasks.programs.nodes import Code, Step
 from hyperqa.tasks.programs.sets import NOTHING, Codes, as_set, distinct
 
-_FEW_NODES = 6
-_FEW_EDGES = 32
+_FEW_NODES = 8
+_FEW_EDGES = 48
 _MAX_TABLE_CELLS = 1 << 22  # nodes times steps; a larger graph is searched instead
 
 
@@ -23,6 +23,7 @@ class Stepper:
         # Indexing a memoryview gives a plain int, many times faster than an array does.
         self._first_edge = np.r_[0, graph.degree.cumsum()].data
         self._steps = graph.steps.data
+        self._plain_tails = graph.tails.data
         self._tails = graph.tails
         self._tabled = self._size * graph.base <= _MAX_TABLE_CELLS
         self._spans: dict[Step, tuple[Codes, Codes]] = {}
@@ -36,12 +37,15 @@ class Stepper:
         starts, counts = self._spans[step]
         return starts.take(nodes, mode="clip"), counts.take(nodes, mode="clip")
 
-    def ends_of(self, node: Code, step: Step) -> Codes:
+    def _edges_of(self, node: Code, step: Step) -> slice:
         if node >= self._size:
-            return NOTHING
+            return slice(0)
         last = self._first_edge[node + 1]
         first = bisect_left(self._steps, step, self._first_edge[node], last)
-        return self._tails[first : bisect_right(self._steps, step, first, last)]
+        return slice(first, bisect_right(self._steps, step, first, last))
+
+    def ends_of(self, node: Code, step: Step) -> Codes:
+        return self._tails[self._edges_of(node, step)]
 
     def follow(self, nodes: Codes, step: Step) -> tuple[Codes, Codes]:
         if len(nodes) == 1:
@@ -57,10 +61,13 @@ class Stepper:
             return NOTHING
         if len(nodes) > _FEW_NODES:
             return distinct(self.follow(nodes, step)[1])
-        parts = [self.ends_of(node, step) for node in nodes.tolist()]
-        if sum(map(len, parts)) > _FEW_EDGES:
-            return distinct(np.concatenate(parts))
-        return as_set([end for part in parts for end in part.tolist()])
+        found: list[Code] = []
+        for node in nodes.tolist():
+            part = self._plain_tails[self._edges_of(node, step)]
+            if len(found) + len(part) > _FEW_EDGES:
+                return distinct(self.follow(nodes, step)[1])
+            found += part
+        return as_set(found)
 
     def own(self, nodes: Codes) -> Codes:
         return nodes[nodes < self._size]

@@ -247,6 +247,7 @@ def test_an_entity_s_own_facts_come_before_those_that_point_at_it(atlas):
 def test_counts_and_truths_are_exact_on_a_hub(tmp_path):
     size = 100_000
     facts = [(f"p{number}", "lives in", "Hub") for number in range(size)] + [("stray", "lives in", "Elsewhere")]
+    facts += [("Hub", "part of", "North"), ("Hub", "part of", "South")]
     t = Terms(built(make_source(tmp_path / "source", facts), tmp_path / "w"))
     executor, dwellers = Executor(t.world), t.path("Hub", "^lives in")
     for program, expected in [
@@ -259,6 +260,8 @@ def test_counts_and_truths_are_exact_on_a_hub(tmp_path):
     ]:
         assert answers(executor, program) == first_column(rows(sql(t.world, program), tmp_path / "w")) == [expected]
         assert 0 < len(evidence(executor, program, None)[0]) <= MAX_CHAINS
+    regions = Measure((Leg(t.step("lives in")), Leg(t.step("part of"))), "count")
+    assert executor.run(Count(Having(Either(dwellers, t.named("stray")), regions, "=", point(2)))) == size
     odd_one_out = Share(Either(dwellers, t.named("stray")), (Leg(t.step("lives in")),))
     assert ["stray", "lives in", "Elsewhere"] in evidence(executor, odd_one_out, None)[0]
     members = executor.run(dwellers)[-5000:]

@@ -58,6 +58,9 @@ def held(t, person, image):
 def test_a_scene_mixes_up_neither_photos_nor_people(album):
     t, world = album, album.world
     assert both_ways(world, french_with_a_cup(t)) == ["a.jpg"]
+    assert reading(world, t.path("cup", "^depicts", "^holding", "seen in")) == (
+        "the photos with the figures that are holding the figures of cup (object)"
+    )
     assert both_ways(world, held(t, "Bob", "a.jpg")) == ["book"]
     assert both_ways(world, held(t, "Bob", "b.jpg")) == ["cup"]
     assert both_ways(world, Count(Both(t.path("cup", "^depicts"), t.path("b.jpg", "^seen in")))) == ["2"]
