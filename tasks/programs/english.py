@@ -54,6 +54,15 @@ def _is_simple(node: Node) -> bool:
     return isinstance(node, _STARTS)
 
 
+def _opens_with_noun(node: Things) -> bool:
+    """Whether its phrase starts as "the rivers" does, and so can follow "the number of" without its article."""
+    if isinstance(node, nodes.Without | nodes.Having):
+        return isinstance(node.left if isinstance(node, nodes.Without) else node.source, nodes.Members)
+    if isinstance(node, nodes.Both):
+        return all(isinstance(side, nodes.Members) or not _is_simple(side) for side in _sides(node, nodes.Both))
+    return not isinstance(node, nodes.Named | nodes.Pictured | nodes.Either | nodes.Extreme)
+
+
 class _Reader:
     def __init__(self, world: World) -> None:
         self.world = world
@@ -294,7 +303,9 @@ class _Reader:
         if isinstance(source, nodes.Follow) and is_forward(source.step) and self.phrasing(source.step).form == "noun":
             return f"the number of {plural(self.phrasing(source.step).words)} of {self.all_of(source.source)}"
         said = self.all_of(source)
-        return f"the number of {said.removeprefix('the ')}" if self.is_many(source) else f"how many there are of {said}"
+        if self.is_many(source) and _opens_with_noun(source):
+            return f"the number of {said.removeprefix('the ')}"
+        return f"the count of {said}"
 
     def values(self, node: nodes.Follow) -> str:
         return f"{self.quantity(node.step)} of {self.all_of(node.source)}"
@@ -319,7 +330,7 @@ class _Reader:
 
     def exists(self, node: nodes.Exists) -> str:
         said = self.say(node.source)
-        if self.is_many(node.source) and said.startswith("the "):
+        if self.is_many(node.source) and _opens_with_noun(node.source):
             return f"whether there are any {said.removeprefix('the ')}"
         return f"whether there is any such thing as {said}"
 

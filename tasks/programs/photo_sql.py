@@ -55,7 +55,8 @@ class PhotoTables:
     @cached_property
     def _named(self) -> Codes:
         """The nodes that the program names and that are not entities."""
-        codes = as_set([code for node in self._parts if isinstance(node, nodes.Named) for code in node.codes])
+        starts = [node for node in self._parts if isinstance(node, nodes.Named | nodes.Pictured)]
+        codes = as_set([code for node in starts for code in node.codes])
         return codes[codes >= len(self._world.graph.degree)]
 
     @cached_property
