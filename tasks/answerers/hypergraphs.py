@@ -62,9 +62,8 @@ def question_hyperedges(asked: Asked, limit: int) -> pl.DataFrame:
             "node0": [word for words in units for word in words],
         }
     )
-    return words.with_columns(node1=col("node0").shift(-1), node2=col("node0").shift(-2)).filter(
-        col("question") == col("question").shift(-2)
-    )
+    trigrams = words.with_columns(node1=col("node0").shift(-1), node2=col("node0").shift(-2))
+    return trigrams.filter(col("question") == col("question").shift(-2))
 
 
 def knowledge_hyperedges(knowledge: Knowledge, asked: Asked, hops: int, inverse: bool, limit: int) -> pl.DataFrame:
@@ -92,14 +91,12 @@ def knowledge_hyperedges(knowledge: Knowledge, asked: Asked, hops: int, inverse:
             node2=pl.format("{} of {}", "position", "out_of"),
         )
     )
-    edges = pl.concat(
-        [places, links.select("question", "entity").unique().join(walks, on="entity")], how="diagonal_relaxed"
-    )
+    own_walks = links.select("question", "entity").unique().join(walks, on="entity")
+    edges = pl.concat([places, own_walks], how="diagonal_relaxed")
     bare = links.join(edges, on="question", how="anti").select("question", node0="name")
     edges = pl.concat([edges, bare], how="diagonal").sort("question", "hops", "turn", "entity", "node0")
-    return edges.filter(pl.int_range(pl.len()).over("question") < limit).select(
-        "question", col(list(nodes)).fill_null("")
-    )
+    edges = edges.filter(pl.int_range(pl.len()).over("question") < limit)
+    return edges.select("question", col(list(nodes)).fill_null(""))
 
 
 def _node_texts(*sides: pl.DataFrame) -> pl.Series:

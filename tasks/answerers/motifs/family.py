@@ -43,12 +43,8 @@ class Scenes:
     @classmethod
     def of(cls, objects: pl.DataFrame, relations: pl.DataFrame, sizes: pl.DataFrame) -> Self:
         """Objects without a box are left out. Where an image's size is unknown, its boxes' extent stands in."""
-        objects = objects.drop_nulls(BOX).join(
-            sizes["image", "width", "height"].drop_nulls().unique("image"),
-            on="image",
-            how="left",
-            maintain_order="left",
-        )
+        sizes = sizes["image", "width", "height"].drop_nulls().unique("image")
+        objects = objects.drop_nulls(BOX).join(sizes, on="image", how="left", maintain_order="left")
         extents = (
             col(side).fill_null(col(edge).max().over("image")).clip(1)
             for side, edge in (("width", "x2"), ("height", "y2"))
@@ -69,12 +65,10 @@ class Scenes:
     def ordered(self) -> pl.DataFrame:
         """The surest and then largest MAX_OBJECTS of each image, numbered from the left."""
         area = (col("x2") - col("x1")) * (col("y2") - col("y1"))
-        kept = self.objects.sort("score", area, "object_id", descending=True).filter(
-            pl.int_range(pl.len()).over("image") < MAX_OBJECTS
-        )
-        return kept.sort("image", col("x1") + col("x2"), *BOX, "name", "object_id").with_columns(
-            number=col("image").rle_id(), place=pl.int_range(pl.len()).over("image")
-        )
+        kept = self.objects.sort("score", area, "object_id", descending=True)
+        kept = kept.filter(pl.int_range(pl.len()).over("image") < MAX_OBJECTS)
+        from_left = kept.sort("image", col("x1") + col("x2"), *BOX, "name", "object_id")
+        return from_left.with_columns(number=col("image").rle_id(), place=pl.int_range(pl.len()).over("image"))
 
     @cached_property
     def triples(self) -> pl.DataFrame:
@@ -87,9 +81,8 @@ class Scenes:
         for end in ("subject", "object"):
             ends = self.ordered.select("image", **{f"{end}_id": "object_id", end: "place", f"{end}_name": "name"})
             rows = rows.join(ends, on=["image", f"{end}_id"])
-        return rows.join(self.ordered["image", "number"].unique(), on="image").sort(
-            "number", "subject", "object", "predicate"
-        )
+        rows = rows.join(self.ordered["image", "number"].unique(), on="image")
+        return rows.sort("number", "subject", "object", "predicate")
 
 
 def _commonest(labels: pl.Series, most: int) -> list[str]:

@@ -17,9 +17,8 @@ col = pl.col
 
 
 def _triples(scenes: Scenes) -> pl.DataFrame:
-    rows = scenes.relations.filter(col("subject_id") != col("object_id")).unique(
-        ["image", "subject_id", "predicate", "object_id"]
-    )
+    rows = scenes.relations.filter(col("subject_id") != col("object_id"))
+    rows = rows.unique(["image", "subject_id", "predicate", "object_id"])
     for end in ("subject", "object"):
         ends = scenes.objects.select(
             "image", col("name", "score", *BOX).name.prefix(f"{end}_"), col("object_id").alias(f"{end}_id")

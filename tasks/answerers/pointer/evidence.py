@@ -72,11 +72,9 @@ class Evidence:
     def _place(self, link: int) -> list[Chain]:
         links = self._offer.links
         place = f"{links['position'][link]} of {links['out_of'][link]}"
-        return (
-            [[self._name(link), "place from left", place]]
-            if links["pictured"][link] and links["position"][link]
-            else []
-        )
+        if not (links["pictured"][link] and links["position"][link]):
+            return []
+        return [[self._name(link), "place from left", place]]
 
     def _of_entities(self, row: Row) -> list[Chain]:
         operator = OPERATORS[row["operator"]]

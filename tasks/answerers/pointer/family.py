@@ -51,9 +51,8 @@ def _partly_relinked(knowledge: Knowledge, asked: Asked) -> Asked:
     questions = asked.questions.join(given, on="question", how="semi").with_columns(col("entities").list.head(0))
     found = link_questions(knowledge, questions, conform("places"), conform("scene_objects"))
     lost = given.join(found, on=["question", "entity"], how="anti")
-    kept = asked.links.join(
-        given.join(lost, on="question", how="anti"), on=["question", "entity", "source"], how="anti"
-    )
+    replaced = given.join(lost, on="question", how="anti")
+    kept = asked.links.join(replaced, on=["question", "entity", "source"], how="anti")
     links = pl.concat([found.join(lost, on="question", how="anti"), kept])
     return Asked(asked.questions, links.sort("question", "start", nulls_last=True, maintain_order=True))
 

@@ -126,11 +126,8 @@ class Operands:
 
 def _sets(operator: str, rows: Columns, *keys: str) -> Sets:
     each = Groups(*(rows[key] for key in ("group", "route", *keys)))
-    return (
-        _candidates(operator, take(rows, each.first), "group", "link", "path", "route", *keys),
-        each.of_row,
-        rows["end"],
-    )
+    candidates = _candidates(operator, take(rows, each.first), "group", "link", "path", "route", *keys)
+    return candidates, each.of_row, rows["end"]
 
 
 def _walks(of: Operands) -> Sets:
@@ -144,9 +141,8 @@ def _constrained(of: Operands) -> Sets:
     rows = _joined(take(pairs, pairs["seed"] != pairs["named"]), of.tails, "seed")
     facts = of.reach.graph.edges_from(np.unique(rows["named"]), inverse=True)
     ties = {"tie": paired(facts["node"], facts["next"]), "path2": reverse(facts["step"])}
-    return _sets(
-        "constrained", _joined(rows | {"tie": paired(rows["named"], rows["tail"])}, ties, "tie"), "other", "path2"
-    )
+    rows["tie"] = paired(rows["named"], rows["tail"])
+    return _sets("constrained", _joined(rows, ties, "tie"), "other", "path2")
 
 
 def _at_each_end(each: Groups, values: NDArray) -> Iterator[tuple[str, NDArray[np.bool_]]]:

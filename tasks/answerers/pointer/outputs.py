@@ -46,9 +46,8 @@ class Outputs:
         for answer, missed, _ in uses.iter_rows():
             if split := split_number(answer):
                 numbers.setdefault(split[0], Counter())[split[1]] += missed
-        formats = sorted(
-            (form for form in numbers if numbers[form].total() >= MIN_USES), key=lambda form: -numbers[form].total()
-        )
+        totals = {form: counted.total() for form, counted in numbers.items()}
+        formats = sorted((form for form in totals if totals[form] >= MIN_USES), key=lambda form: -totals[form])
         formats = formats[:MAX_FORMATS]
         spellings: dict[str, str] = {}
         counts: Counter[str] = Counter()

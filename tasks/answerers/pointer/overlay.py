@@ -19,9 +19,8 @@ class SceneKnowledge(Knowledge):
         super().__init__(base.store, base.files)
         self.base = base
         entities = base["entities"]
-        objects = objects.join(entities.select("entity", person="code", known="name"), on="entity", how="left").sort(
-            "image", "object_id"
-        )
+        people = entities.select("entity", person="code", known="name")
+        objects = objects.join(people, on="entity", how="left").sort("image", "object_id")
         attributes = objects.select("image", "object_id", name="attributes").explode("name").drop_nulls()
         nodes = pl.concat(
             [objects.with_columns(name=pl.coalesce("known", "name")), attributes.rename({"object_id": "of"})],
@@ -34,9 +33,8 @@ class SceneKnowledge(Knowledge):
         def end(name: str, column: str) -> pl.DataFrame:
             return self.nodes.select("image", **{column: "object_id", name: "code"})
 
-        edges = relations.join(end("head", "subject_id"), on=["image", "subject_id"]).join(
-            end("tail", "object_id"), on=["image", "object_id"]
-        )
+        edges = relations.join(end("head", "subject_id"), on=["image", "subject_id"])
+        edges = edges.join(end("tail", "object_id"), on=["image", "object_id"])
         described = self.nodes.select("image", "of", tail="code").join(end("head", "of"), on=["image", "of"])
         # Both directions are forward edges here, so a scene needs no walk backwards through the knowledge base's hubs.
         scene = pl.concat(
@@ -58,9 +56,8 @@ class SceneKnowledge(Knowledge):
     def gold(self, questions: pl.DataFrame) -> pl.DataFrame:
         """An answer also names the nodes of its own photo that it spells."""
         gold = self.base.gold(questions)
-        here = gold.join(questions["question", "image"], on="question").join(
-            self.nodes["image", "key", "code"], on=["image", "key"]
-        )
+        here = gold.join(questions["question", "image"], on="question")
+        here = here.join(self.nodes["image", "key", "code"], on=["image", "key"])
         here = here.with_columns(entity="code").select(gold.columns)
         unnamed = gold.filter(col("entity").is_null()).join(here, on=["question", "answer"], how="anti")
         return pl.concat([gold.drop_nulls("entity"), here, unnamed]).unique().sort("question", "answer", "entity")
@@ -75,8 +72,7 @@ def with_scenes(knowledge: Knowledge, asked: Asked) -> tuple[Knowledge, Asked]:
     joined = SceneKnowledge(knowledge, knowledge["scene_objects"].join(relations, on="image", how="semi"), relations)
     places = asked.links.filter(col("source").is_in(PICTURED)).select("question", "position", "out_of", person="entity")
     objects = asked.questions["question", "image"].join(joined.nodes.drop_nulls("object_id"), on="image")
-    links = objects.join(places, on=["question", "person"], how="left").with_columns(
-        entity="code", source=pl.lit("object")
-    )
+    links = objects.join(places, on=["question", "person"], how="left")
+    links = links.with_columns(entity="code", source=pl.lit("object"))
     links = pl.concat([asked.links, conform("links", links).sort("entity")]).sort("question", maintain_order=True)
     return joined, Asked(asked.questions, links)

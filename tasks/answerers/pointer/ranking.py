@@ -51,9 +51,8 @@ def score(network: Network, examples: PointerExamples) -> Scored:
         worded.append({"candidate": rows[likely[row]], "output": column, "share": wordings[row, column]})
         ordered = likely[(-chance[rows[likely]]).argsort(kind="stable")]
         leaders = ordered[Groups(owner[ordered]).first]
-        attention.update(
-            zip(rows[leaders].tolist(), output["attention"][output["candidate_reading"][leaders]], strict=True)
-        )
+        weights = output["attention"][output["candidate_reading"][leaders]]
+        attention.update(zip(rows[leaders].tolist(), weights, strict=True))
     return Scored(chance, regret, share, stacked(worded, _WORDED), attention)
 
 
@@ -68,9 +67,8 @@ def _options(offer: Offer, chunk: Chunk, scored: Scored, outputs: Outputs) -> tu
     words = take(worded, worded["output"] > 0)
     subset, member = matches(candidates["group"][subsets["candidate"]], roster["group"])
     inside = candidates["mask"][subsets["candidate"][subset]] & roster["bit"][member] > 0
-    names = offer.knowledge.name_of(
-        pl.Series(np.concatenate([chunk.tails["entity"][tail], roster["seed"][member[inside]]]))
-    )
+    named = np.concatenate([chunk.tails["entity"][tail], roster["seed"][member[inside]]])
+    names = offer.knowledge.name_of(named)
     texts = map(outputs.text, words["output"].tolist(), result_number(take(candidates, words["candidate"])).tolist())
     options = stacked([entities, take(subsets, subset[inside]), words], _OPTION)
     options["question"] = candidates["question"][options["candidate"]]
@@ -110,7 +108,6 @@ def rank(offer: Offer, chunk: Chunk, scored: Scored, outputs: Outputs) -> tuple[
     place = places(question[order])
     leading = options["candidate"] == best["candidate"][place == 0][questions.of_row]
     in_set = answers.reduce(np.logical_or, leading & (options["share"] > _IN_SET_FROM))[order] | (place == 0)
-    best = take(
-        best | {"probability": probability[order], "in_set": in_set, "rank": place}, in_set | (place < ALTERNATIVES)
-    )
+    best |= {"probability": probability[order], "in_set": in_set, "rank": place}
+    best = take(best, in_set | (place < ALTERNATIVES))
     return best, texts.gather(best["text"])

@@ -39,9 +39,8 @@ def in_scenes(offer: Offer) -> NDArray[np.bool_]:
 def scene_questions(offer: Offer) -> pl.DataFrame:
     """(question, image, text, answers, words, labels) of those questions."""
     concepts = offer.asked.links.filter(source="concept")
-    labels = (
-        concepts.with_columns(labels=offer.knowledge.name_of(concepts["entity"])).group_by("question").agg("labels")
-    )
+    labels = concepts.with_columns(labels=offer.knowledge.name_of(concepts["entity"]))
+    labels = labels.group_by("question").agg("labels")
     questions = offer.asked.questions.filter(in_scenes(offer))
     words = [
         [word for word in name_key(text).split() if word not in FUNCTION_WORDS] or [""] for text in questions["text"]
@@ -49,9 +48,8 @@ def scene_questions(offer: Offer) -> pl.DataFrame:
     questions = questions.select(
         "question", "image", "text", "answers", words=pl.Series(words, dtype=pl.List(pl.String))
     )
-    return (
-        questions.join(labels, on="question", how="left").with_columns(col("labels").fill_null([""])).sort("question")
-    )
+    questions = questions.join(labels, on="question", how="left")
+    return questions.with_columns(col("labels").fill_null([""])).sort("question")
 
 
 def precedents(offer: Offer) -> list[Precedent]:
