@@ -60,6 +60,8 @@ class Executor:
 
     def run(self, node: Node) -> Any:
         """A sorted set for `Things`, a float or None for a `Number`, and a bool for a `Truth`."""
+        if type(node) is nodes.Named:  # quicker to make than to remember
+            return as_set(node.codes)
         result: Any = self._results.get(node, _UNKNOWN)
         if result is _UNKNOWN:
             result = _OPERATORS[type(node)](self, node)
@@ -73,7 +75,7 @@ class Executor:
         self._results.clear()
         self._held = 0
 
-    def named(self, node: nodes.Named | nodes.Pictured) -> Codes:
+    def pictured(self, node: nodes.Pictured) -> Codes:
         return as_set(node.codes)
 
     def members(self, node: nodes.Members) -> Codes:
@@ -233,8 +235,7 @@ class Executor:
 
 
 _OPERATORS: dict[type[Node], Callable[[Executor, Any], Result]] = {
-    nodes.Named: Executor.named,
-    nodes.Pictured: Executor.named,
+    nodes.Pictured: Executor.pictured,
     nodes.Members: Executor.members,
     nodes.Reached: Executor.reached,
     nodes.Follow: Executor.follow,

@@ -26,6 +26,8 @@ def common(left: Codes, right: Codes) -> Codes:
     smaller, larger = (left, right) if len(left) <= len(right) else (right, left)
     if len(smaller) == 1:
         return smaller if _holds(larger, smaller.item()) else NOTHING
+    if len(larger) <= _FEW:
+        return np.array(sorted(set(smaller.tolist()).intersection(larger.tolist())), np.int32)
     return smaller[contains(larger, smaller)] if len(smaller) else NOTHING
 
 
@@ -33,6 +35,8 @@ def apart(left: Codes, right: Codes) -> Codes:
     """The members of the left set that are not in the right one."""
     if len(left) == 1:
         return NOTHING if _holds(right, left.item()) else left
+    if len(left) + len(right) <= _FEW:
+        return np.array(sorted(set(left.tolist()).difference(right.tolist())), np.int32)
     return left[~contains(right, left)] if len(left) and len(right) else left
 
 
