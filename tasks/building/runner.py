@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from hyperqa.warehouse.cleanup import remove_unneeded
 from hyperqa.tasks.building.forgetting.rebuilding import Guard
 from hyperqa.tasks.building.pipeline import STAGES
 from hyperqa.tasks.building.stage import Build, Result, Stage, execute, merged_tables
 from hyperqa.tasks.options import BuildOptions
 from hyperqa.tasks.vision.images import Mapper
 from hyperqa.warehouse import UserError, Warehouse
+from hyperqa.warehouse.cleanup import remove_unneeded
 from hyperqa.warehouse.columns import COLUMNS, RUN_TABLES, TAUGHT_TABLES
 from hyperqa.warehouse.manifest import Manifest
 from hyperqa.warehouse.store import digest_of

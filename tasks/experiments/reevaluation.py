@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from hyperqa.tasks.experiments.listing import headline_scores
-from hyperqa.warehouse.pins import PIN, PINNED
 from hyperqa.tasks.experiments.runs import evaluate_run
 from hyperqa.tasks.experiments.splits import NothingToScore
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.warehouse import Warehouse
 from hyperqa.warehouse.manifest import Manifest
+from hyperqa.warehouse.pins import PIN, PINNED
 
 MOST_FLIPS = 200
 MOST_FACTS_PER_FLIP = 20

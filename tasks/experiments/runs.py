@@ -9,13 +9,13 @@ import polars as pl
 
 from hyperqa.tasks.answerers.checkpoint import Checkpoint, load_checkpoint
 from hyperqa.tasks.experiments.fitting import OnStep, learn, score
-from hyperqa.warehouse.pins import PIN, PINNED
 from hyperqa.tasks.experiments.scoring import Evaluation, new_id, now
 from hyperqa.tasks.experiments.splits import NothingToScore
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.options import TrainOptions
 from hyperqa.warehouse import Warehouse
 from hyperqa.warehouse.manifest import Manifest
+from hyperqa.warehouse.pins import PIN, PINNED
 
 log = logging.getLogger("hyperqa")
 

@@ -7,7 +7,7 @@ import shutil
 import polars as pl
 import pytest
 
-from helpers import FACTS, ROOT, make_source, read_csv, rows, shared, stand_in, write_csv
+from helpers import FACTS, ROOT, make_source, rows, shared, stand_in, write_csv
 from hyperqa.flows import api
 from hyperqa.flows.cli import main
 from hyperqa.tasks.building.forgetting.scrubbing import ENTITY_CODE

@@ -4,8 +4,6 @@ import json
 from dataclasses import replace
 from typing import Any, cast
 
-import polars as pl
-
 from hyperqa.tasks.building import walking
 from hyperqa.tasks.building.forgetting.finding import Person, find_person, mark_person
 from hyperqa.tasks.building.forgetting.marks import Marks, words_of
