@@ -151,6 +151,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "sql": Text,
         "unsure": Flag,
         "reason": Text,
+        "digest": Text,  # of the photo, as it was when the question was scored
     },
     "practice_questions": {"run_id": Text, "text": Text, "reading": Text, "program": Text, "answers": Texts},
 }

@@ -35,6 +35,6 @@ def report(
     warehouse: WarehouseFolder = None,
 ) -> Summary:
     """Write one self-contained HTML page of the runs, their answers and the photos."""
-    from hyperqa.tasks.report.page import write_report
+    from hyperqa.tasks.report.overview import write_report
 
     return write_report(Warehouse(warehouse), Path(out), runs)

@@ -31,6 +31,13 @@ def append_tables(store: Warehouse, manifest: Manifest, **frames: pl.DataFrame) 
             manifest.tables[table] = [*manifest.tables[table], store.write(table, frame)]
 
 
+def _with_digests(predictions: pl.DataFrame, photos: pl.DataFrame) -> pl.DataFrame:
+    """A photo may be replaced under its name, and then an old answer is not about it."""
+    if "image" not in predictions.columns:
+        return predictions
+    return predictions.join(photos["image", "digest"], on="image", how="left", maintain_order="left")
+
+
 def _record(
     store: Warehouse, scored_on: Manifest, checkpoint: Checkpoint, evaluation: Evaluation, **run_tables: pl.DataFrame
 ) -> dict[str, Any]:
@@ -43,7 +50,8 @@ def _record(
         "part": "test",
         "created_at": now(),
     }
-    frames = {"predictions": evaluation.predictions, "metrics": evaluation.metrics, **evaluation.tables, **run_tables}
+    predictions = _with_digests(evaluation.predictions, store.read_table("photos", scored_on.tables["photos"]))
+    frames = {"predictions": predictions, "metrics": evaluation.metrics, **evaluation.tables, **run_tables}
     with store.writing():
         manifest = store.manifest()
         if run_tables:
