@@ -98,16 +98,20 @@ class Answerer:
             result |= {"reading": None, "sql": None, "unsure": True, "reason": NO_ANSWER}
         else:
             result |= {name: answers[name][0] for name in _VERDICT}
-        if card:
-            from hyperqa.tasks.report.page import write_card
-
-            with new_output(self.store, Path(card)) as path:
-                write_card(knowledge, self.manifest, best_answers(asked, answers), path)
         if links.is_empty() and answers.is_empty():
-            return result | {"entities": [], "answers": [], "suggestions": self.knowledge.names.nearest(text)}
+            result |= {"entities": [], "answers": [], "suggestions": self.knowledge.names.nearest(text)}
+        else:
+            result |= self._found(links, answers)
+        if card:
+            from hyperqa.tasks.report.card import write_card
+
+            write_card(knowledge, self.manifest, result, image, Path(card))
+        return result
+
+    def _found(self, links: pl.DataFrame, answers: pl.DataFrame) -> dict[str, Any]:
         linked = self.knowledge.entity_rows(links["entity"])["entity", "name"].hstack(links["source", "position"])
         found = answers.filter(col("answer").is_not_null()).with_columns(col("evidence").fill_null([]))
-        return result | {
+        return {
             "entities": linked["name"].unique(maintain_order=True).to_list(),
             "links": linked.to_dicts(),
             "answers": found.select("answer", "probability", "in_set", "operator", "evidence").to_dicts(),
