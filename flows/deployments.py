@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 from typing import Annotated, Any, get_args
+from uuid import UUID
 
 import httpx
 from prefect import flow, get_client, get_run_logger, serve, task
@@ -15,6 +16,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.filters import FlowFilter, FlowFilterName
 from prefect.deployments.runner import EntrypointType
+from prefect.runtime import flow_run
 from prefect.schedules import Cron
 from prefect.states import Failed
 from pydantic import Field
@@ -23,6 +25,7 @@ from hyperqa.flows import api
 from hyperqa.flows.commands.definition import COMMANDS, with_parameters
 from hyperqa.flows.steps import steps_run_by
 from hyperqa.flows.summaries.text import Summary
+from hyperqa.tasks.readers.addresses import is_url, without_password
 from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.store import digest_of
 
@@ -75,6 +78,11 @@ def _for_prefect(parameter: inspect.Parameter) -> inspect.Parameter:
     return parameter.replace(annotation=Annotated[kind, Field(description=option.help)])
 
 
+def _without_passwords(parameters: dict[str, Any]) -> dict[str, Any]:
+    """The server stores and shows a run's parameters."""
+    return {name: without_password(value) if is_url(value) else value for name, value in parameters.items()}
+
+
 def _flow_of(function: Callable[..., Any]) -> Any:
     command = COMMANDS[function.__name__]
     tracking = command.flow
@@ -82,10 +90,13 @@ def _flow_of(function: Callable[..., Any]) -> Any:
 
     def tracked(*positional: Any, **named: Any) -> Any:
         caller = _caller.get() or Caller()
-        arguments = inspect.signature(function).bind(*positional, **named).arguments | caller.secrets
+        arguments = inspect.signature(function).bind(*positional, **named).arguments
+        if (public := _without_passwords(arguments)) != arguments:  # a deployment's run was sent one
+            with get_client(sync_client=True) as client:
+                client.update_flow_run(UUID(flow_run.id), parameters=public)
         try:
             with steps_run_by(as_task):
-                summary = caller.summary = function(**arguments)
+                summary = caller.summary = function(**arguments | caller.secrets)
         except UserError as error:
             caller.mistake = error
             return Failed(message=str(error))
@@ -133,11 +144,12 @@ def _talking_to_the_server() -> Iterator[None]:
 def run_flow(command: str, arguments: dict[str, Any]) -> Summary:
     """Run a command's flow in this process, tracked by the configured server."""
     parameters = arguments | {"warehouse": str(Warehouse(arguments.get("warehouse")).root)}
-    caller = Caller()
+    public = _without_passwords(parameters)
+    caller = Caller(secrets={name: value for name, value in parameters.items() if value != public[name]})
     token = _caller.set(caller)
     try:
         with _talking_to_the_server():
-            state = FLOWS[f"{command}_flow"](**parameters, return_state=True)
+            state = FLOWS[f"{command}_flow"](**public, return_state=True)
     finally:
         _caller.reset(token)
     if caller.mistake:

@@ -10,6 +10,7 @@ from hyperqa.warehouse.store import Warehouse
 
 GRACE_SECONDS = 3600
 READ_LATE = ("tables/", "indexes/")  # a reader opens these long after it has read the manifest
+CACHES = ("stages/files-",)  # no commit names these, and they save the next build from reading every photo
 
 # Only names that this product gives are ever removed.
 _OURS = re.compile(
@@ -33,7 +34,7 @@ def remove_unneeded(store: Warehouse, *, now: bool) -> Collected:
     spared = 0
     for path in [*store.root.glob("*/*"), *store.root.glob("runs/*/*")]:
         file = path.relative_to(store.root).as_posix()
-        if file in needed or not _OURS.fullmatch(file):
+        if file in needed or not _OURS.fullmatch(file) or (file.startswith(CACHES) and not now):
             continue
         with suppress(FileNotFoundError):  # a reader's scratch file comes and goes
             status = path.stat()

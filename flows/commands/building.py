@@ -18,6 +18,10 @@ Source = Annotated[
 
 def build_options(store: Warehouse, source: PathLike | None, **chosen: Any) -> BuildOptions:
     """Without a source, a warehouse's own is built again with its last options; a new warehouse gets the sample."""
+    from hyperqa.tasks.readers.addresses import is_url, without_password
+
+    if is_url(source):
+        return BuildOptions(without_password(str(source)), secret_source=str(source), **given(chosen))
     if source:
         return BuildOptions(absolute(source), **given(chosen))
     last = store.manifest_or_new().build.get("options", {"source": SAMPLE})

@@ -1,5 +1,6 @@
 """Looking at what a warehouse holds."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,15 @@ from hyperqa.warehouse import Warehouse
 from hyperqa.warehouse.query import export, select
 
 
+def _queryable(store: Warehouse) -> AbstractContextManager[Warehouse]:
+    """An old warehouse that is read-only could not be migrated in place."""
+    if store.manifest().tables["values"]:
+        return nullcontext(store)
+    from hyperqa.tasks.graph.migration import with_schema
+
+    return with_schema(store)
+
+
 @command(upkeep.queried)
 def sql(
     query: Annotated[str, Option("in DuckDB's dialect")],
@@ -19,10 +29,10 @@ def sql(
     warehouse: WarehouseFolder = None,
 ) -> Any:
     """Run one query that only reads. The result is its rows or, with `out`, the file's path and their number."""
-    store = current_warehouse(warehouse)
-    if out:
-        return {"out": absolute(out), "rows": export(store, query, Path(out))}
-    return select(store, query)
+    with _queryable(current_warehouse(warehouse)) as store:
+        if out:
+            return {"out": absolute(out), "rows": export(store, query, Path(out))}
+        return select(store, query)
 
 
 @command(upkeep.report)

@@ -8,7 +8,7 @@ from hyperqa.tasks.building.forgetting.rebuilding import Guard
 from hyperqa.tasks.building.pipeline import STAGES
 from hyperqa.tasks.building.stage import Build, Result, Stage, execute, merged_tables
 from hyperqa.tasks.options import BuildOptions
-from hyperqa.tasks.vision.images import Mapper
+from hyperqa.tasks.vision.results import Mapper
 from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.cleanup import remove_unneeded
 from hyperqa.warehouse.columns import COLUMNS, RUN_TABLES, TAUGHT_TABLES

@@ -56,7 +56,9 @@ def _scenes(knowledge: Knowledge, wanted: pl.Expr) -> tuple[pl.DataFrame, pl.Dat
     """The surest objects and relations. In a relation, a recognised person goes by their name."""
     objects = knowledge["scene_objects"].filter(wanted).pipe(_surest_first)
     names = knowledge["entities"].select("entity", person="name")
-    labels = objects.join(names, on="entity", how="left").select("image", "object_id", label=pl.coalesce("person", "name"))
+    labels = objects.join(names, on="entity", how="left").select(
+        "image", "object_id", label=pl.coalesce("person", "name")
+    )
     relations = (
         knowledge["scene_relations"]
         .filter(wanted)

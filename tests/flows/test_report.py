@@ -91,7 +91,8 @@ def test_search_finds_people_without_accents_and_a_replaced_photo_loses_its_name
     ((with_pele,),) = rows("SELECT count(*) FROM photos WHERE 'Pelé' IN people", pictured)
     assert found(page, "photos", "pele") == with_pele > 0
     image, person = rows(
-        f"""SELECT image, person FROM predictions JOIN (SELECT image, unnest(people) AS person FROM photos) USING (image)
+        f"""SELECT image, person FROM predictions
+            JOIN (SELECT image, unnest(people) AS person FROM photos) USING (image)
             WHERE evaluation_id = '{evaluation}' AND person NOT IN evidence::VARCHAR ORDER BY ALL""",
         pictured,
     )[0]

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
 from contextlib import contextmanager
@@ -103,6 +104,18 @@ def test_the_command_line_runs_as_a_flow_and_keeps_its_manners(server, tmp_path,
     (tmp_path / "facts.csv").write_text("")
     failed = hyperqa("build", tmp_path, "--warehouse", warehouse, **tracked)
     assert (failed.returncode, failed.stderr) == (2, f"hyperqa: {tmp_path / 'facts.csv'} is empty.\n")
+
+
+def test_a_databases_password_reaches_neither_the_server_nor_the_terminal(server, warehouse):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # ours, and not listening
+        source = f"postgresql://me:hunter2@127.0.0.1:{closed.getsockname()[1]}/shop"
+        done = hyperqa("build", source, "--warehouse", warehouse, env=os.environ | {"PREFECT_API_URL": server[0]})
+        deploy(server[0], "build-kvqa-hypergraphs/default", source=source, warehouse=warehouse)
+    kept = [listed(server[0], kind) for kind in ("flow_runs", "task_runs", "logs")]
+    public = source.replace(":hunter2", "")
+    assert [run["parameters"].get("source") for run in kept[0]].count(public) == 2
+    assert done.returncode == 2 and "hunter2" not in done.stderr + json.dumps(kept)
 
 
 def test_a_second_warehouse_on_one_server_gets_names_of_its_own(server, tmp_path, warehouse):

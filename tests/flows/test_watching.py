@@ -42,7 +42,7 @@ def test_a_drop_fails_every_night_until_it_is_mended_or_accepted(trained, sample
     assert rows("SELECT count(DISTINCT evaluation_id) FROM metrics", trained) == [(2,)]
 
 
-@pytest.mark.parametrize("lost", ["questions", "facts"])
+@pytest.mark.parametrize("lost", ["questions", "facts", "photo files"])
 def test_the_nightly_run_keeps_the_last_commit_when_the_source_has_lost_much(sample, warehouse, lost):
     (sample / "images").mkdir()
     for shade, (image, *_) in enumerate(read_csv(sample / "photos.csv")[1:]):

@@ -151,7 +151,7 @@ class Scrubber:
                 theirs |= _rows_where(column, self.names_someone)
         if {"text", "image"} <= set(frame.columns):
             theirs |= self._marked("question", question_keys(frame))
-        if set(BOX) <= set(frame.columns) and ("embedding" in frame.columns or table in _WHO_IS_PICTURED):
+        if set(BOX) <= set(frame.columns) and ("embedding" in frame.columns or table.startswith("face")):
             theirs |= self._marked("face", face_keys(frame))
         if "digest" in frame.columns:
             theirs |= _rows_where(frame["digest"], lambda key: key in self.photos or self.marks.has("photo", key))
