@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -85,3 +86,17 @@ def mock_server(respond):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def small_archive(folder):
+    """Three people's reference photos, a photo of each, and one fact about each. Returns its build's options."""
+    faces = shared("data/faces")
+    people = read_csv(faces / "labels.csv")[1:4]
+    make_source(folder, [(entity, "known as", "a public figure") for _, entity, _ in people])
+    write_csv(folder / "entities.csv", ("id", "name"), [(entity, name) for _, entity, name in people])
+    for name in ("images", "gallery"):
+        (folder / name).mkdir()
+    for image, entity, _ in people:
+        shutil.copy(faces / "photos" / image, folder / "images")
+        shutil.copy(faces / "gallery" / f"{entity}.jpg", folder / "gallery")
+    return {"source": folder, "link": "faces", "face_model": faces / "pack", "scenes": "off"}

@@ -39,7 +39,7 @@ def _pixels(side: int, path: Path) -> Shown:
 def _people(knowledge: Knowledge, wanted: pl.Expr) -> pl.DataFrame:
     """From left to right: the faces, then the annotated people whom no face was matched with."""
     names = knowledge["entities"]["code", "entity", "name"]
-    faces = knowledge["faces"].filter(wanted).join(names, on="entity", how="left").sort("x1")
+    faces = knowledge["faces"].filter(wanted).join(names, on="entity", how="left").sort("face", "x1")
     stranger = pl.format("unknown, group {}", "group").fill_null("unknown")
     places = knowledge["places"].filter(wanted).rename({"entity": "code"}).join(names, on="code")
     unseen = places.join(faces, on=["image", "code"], how="anti").sort("position")

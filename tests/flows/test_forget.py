@@ -7,7 +7,7 @@ import shutil
 import polars as pl
 import pytest
 
-from helpers import FACTS, ROOT, make_source, rows, shared, stand_in, write_csv
+from helpers import FACTS, ROOT, make_source, rows, small_archive, write_csv
 from hyperqa.flows import api
 from hyperqa.flows.cli import main
 from hyperqa.tasks.building.forgetting.scrubbing import ENTITY_CODE
@@ -97,8 +97,7 @@ def test_someone_who_has_left_the_source_is_still_found_in_a_first_release_wareh
 
 
 def test_their_faces_go_and_a_build_does_not_bring_them_back(tmp_path, warehouse):
-    source = stand_in("make_kvqa", tmp_path / "kvqa", "--pixels", "--images", 4)
-    api.build(source, warehouse=warehouse, link="faces", face_model=shared("data/faces/pack"), hops=1)
+    api.build(**small_archive(tmp_path / "archive"), warehouse=warehouse)
     entity, name = rows("SELECT entity, name FROM faces JOIN entities USING (entity) ORDER BY 1", warehouse)[0]
     others = [f"SELECT image, x1, entity FROM faces WHERE entity IS DISTINCT FROM '{entity}'"]
     theirs = len(

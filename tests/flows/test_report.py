@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from helpers import make_source, rows, shared, skip, stand_in, write_csv
+from helpers import make_source, rows, skip, small_archive, write_csv
 from hyperqa.flows import api
 
 NASTY = "</script><script>alert(1)</script>"
@@ -108,8 +108,7 @@ def test_search_finds_people_without_accents_and_a_replaced_photo_loses_its_name
 
 
 def test_photos_show_their_faces_with_no_questions_and_enlarge_by_keyboard(tmp_path, warehouse, report):
-    source = stand_in("make_kvqa", tmp_path / "kvqa", "--pixels", "--images", 3)
-    api.build(source, warehouse=warehouse, link="faces", face_model=shared("data/faces/pack"), hops=1)
+    api.build(**small_archive(tmp_path / "archive"), warehouse=warehouse)
     page = report(warehouse)
     first = page.locator("#photos article").first
     image = first.locator("img").get_attribute("alt")

@@ -30,7 +30,7 @@ function sceneGraph(photo) {
 function enlarge(photo) {
   const dialog = tag("dialog", { "aria-label": photo.image, onclose: () => dialog.remove() },
     tag("header", {}, tag("h3", {}, photo.image), tag("button", { onclick: () => dialog.close() }, "Close")),
-    picture(photo, true), peopleList(photo), photo.caption && tag("p", {}, photo.caption), sceneGraph(photo));
+    tag("div", { class: "scrolls", tabindex: 0 }, picture(photo, true)), peopleList(photo), photo.caption && tag("p", {}, photo.caption), sceneGraph(photo));
   dialog.onclick = (event) => event.target === dialog && dialog.close();
   document.body.append(dialog);
   dialog.showModal();

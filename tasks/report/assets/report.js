@@ -65,7 +65,7 @@ function answerList(data, runs, photos) {
   return searchable({
     title: "Answers",
     noun: "answer",
-    placeholder: "Search questions, answers, facts and people",
+    placeholder: "Search questions, facts, people",
     controls: [run, verdict, category],
     items: () => answers.get(run.value).filter((row) => verdicts[verdict.value](row) && (!category.value || row.categories?.includes(category.value))),
     words: (row) => [row.question_id, row.text, row.image, row.answers, row.gold, row.evidence, row.reading, peopleIn(photoOf(row))],

@@ -24,7 +24,7 @@ function showRun(run) {
     tag("summary", {},
       tag("span", {}, swatch(run.colour), tag("b", {}, run.label), " ", elsewhere(run)),
       tag("span", { class: "quiet wide" }, `${run.split} split · trained in ${whole(Math.round(run.seconds))} s`,
-        headline && ` · ${headline.metric} of ${whole(headline.questions)}`),
+        headline && ` · ${headline.metric}, tested on ${whole(headline.questions)}`),
       tag("span", { class: "bar", style: barStyle(run, headline?.value) }, headline ? percent(headline.value) : "no score")),
     quiet(`run ${run.run_id}`, `data set ${run.data}`, run.data_version && `scored on data version ${run.data_version}`),
     tag("h3", {}, "Scores, with their 95% intervals"),
@@ -75,7 +75,7 @@ function historyCharts(runs, versions) {
 
 function reachChart(reachable) {
   return lineChart({
-    title: "Answers that a walk reaches, by hops",
+    title: "Answers reached, by hops",
     xTitle: "hops, at most",
     yTitle: "share of questions",
     labels: Object.keys(reachable),
