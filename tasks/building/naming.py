@@ -61,7 +61,9 @@ def _chosen_faces(knowledge: Knowledge, group: int | None, image: str | None, fa
     faces = knowledge["faces"].join(knowledge["photos"]["image", "digest"], on="image", maintain_order="left")
     faces = faces.drop_nulls("digest")
     if faces.is_empty():
-        raise UserError("This warehouse has no faces to name. Run `hyperqa build SOURCE --link faces`.")
+        raise UserError(
+            "This warehouse has no faces to name. Run `hyperqa build` first; `--link faces` makes it look for them."
+        )
     if group is not None:
         if (members := faces.filter(group=group)).is_empty():
             raise UserError(f"No unknown face is in group {group}. See the groups: hyperqa sql 'FROM faces'")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -157,12 +157,3 @@ def open_photo(path: Path, longest: int | None = None) -> Photo:
         if orientation in TURNS:  # not `exif_transpose`, which writes every tag back and fails on a mistyped one
             rgb = rgb.transpose(Image.Transpose[TURNS[orientation]])
         return Photo(np.asarray(rgb), width, height)
-
-
-def __getattr__(name: str) -> Any:
-    """Names that have moved, until their importers follow."""
-    from importlib import import_module
-
-    if name not in ("list_images", "Mapper"):
-        raise AttributeError(name)
-    return getattr(import_module(f"hyperqa.tasks.vision.{'results' if name == 'Mapper' else 'folders'}"), name)
