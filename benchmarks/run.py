@@ -170,7 +170,7 @@ class Bench:
         except StopIteration as reached:
             ours, theirs = spent + reached.value, BASELINE_EPOCHS * len(train) / rate
             yield (
-                "Default model to 96.4% validation accuracy, PQ-2H",
+                "`pointer` to 96.4% validation accuracy, PQ-2H",
                 f"{ours:.1f} s, epoch {epochs}",
                 f"{theirs:.0f} s: 26 epochs at {rate:.0f} questions/s",
                 theirs / ours,
