@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields, replace
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, ParamSpec, TypeVar
+from typing import Annotated, Any, ParamSpec, TypeVar, cast
 
 from hyperqa.flows.server_address import prefect_api_url
 from hyperqa.flows.steps import has_runner
@@ -64,7 +64,7 @@ def command(
                 from hyperqa.flows.deployments import run_flow
 
                 return run_flow(function.__name__, arguments)
-            return function(**arguments)
+            return cast(Callable[..., Returned], function)(**arguments)
 
         COMMANDS[function.__name__] = Command(call, show, flow, alarm)
         return call

@@ -8,14 +8,17 @@ from typing import Any
 import polars as pl
 
 from hyperqa.tasks.answerers.checkpoint import Checkpoint, load_checkpoint
+from hyperqa.tasks.building.forgetting.marks import Marks
+from hyperqa.tasks.building.forgetting.scrubbing import Scrubber
 from hyperqa.tasks.experiments.fitting import OnStep, learn, score
 from hyperqa.tasks.experiments.scoring import Evaluation, new_id, now
 from hyperqa.tasks.experiments.splits import NothingToScore
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.options import TrainOptions
-from hyperqa.warehouse import Warehouse
+from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.manifest import Manifest
 from hyperqa.warehouse.pins import PIN, PINNED
+from hyperqa.warehouse.schemas import conform
 
 log = logging.getLogger("hyperqa")
 
@@ -26,6 +29,9 @@ def open_knowledge(store: Warehouse, manifest: Manifest) -> Knowledge:
 
 def append_tables(store: Warehouse, manifest: Manifest, **frames: pl.DataFrame) -> None:
     """Add rows to run tables. The caller holds the lock, and commits."""
+    if manifest.forgotten:  # a new question may name them, and a model that was loaded earlier still knows them
+        scrubber = Scrubber(Marks(manifest.forgotten), {table: store.read(manifest.tables[table]) for table in PINNED})
+        frames = {table: scrubber.frame(table, conform(table, frame)) for table, frame in frames.items()}
     for table, frame in frames.items():
         if len(frame):
             manifest.tables[table] = [*manifest.tables[table], store.write(table, frame)]
@@ -54,6 +60,8 @@ def _record(
     frames = {"predictions": predictions, "metrics": evaluation.metrics, **evaluation.tables, **run_tables}
     with store.writing():
         manifest = store.manifest()
+        if manifest.forgotten != scored_on.forgotten:
+            raise UserError("`hyperqa forget` changed the data meanwhile, so this result is not kept. Run it again.")
         if run_tables:
             manifest.kept[run_id] = [
                 store.write_bytes(f"runs/{run_id}/{name}", content) for name, content in checkpoint.files().items()

@@ -25,7 +25,7 @@ def _flat(settings: dict[str, Any]) -> dict[str, Any]:
     """A run's plain settings, with those of its schedule and its network. A path is cut to the file's name."""
     nested = {**settings, **settings.get("schedule", {}), **settings.get("config", {})}
     plain = {name: value for name, value in nested.items() if isinstance(value, str | int | float)}
-    return plain | ({"vectors": PurePath(plain["vectors"]).name} if "vectors" in plain else {})
+    return plain | ({"vectors": PurePath(settings["vectors"]).name} if "vectors" in plain else {})
 
 
 def _elsewhere(data: str, version: str | None, manifest: Manifest) -> str | None:

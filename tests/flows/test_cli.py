@@ -1,10 +1,13 @@
+import inspect
 import json
+import re
 
 import pytest
 
 from helpers import hyperqa, make_source, read_csv, rows, write_csv
 from hyperqa.flows import api
 from hyperqa.flows.cli import main
+from hyperqa.tasks.options import BuildOptions, declared
 
 
 @pytest.fixture
@@ -115,3 +118,17 @@ def test_ask_is_unsure_when_the_fact_is_missing(trained):
     model = api.load(warehouse=trained)
     assert [model.ask(f"When did {name} die?")["unsure"] for name in ("Alan Turing", "Lionel Messi")] == [False, True]
     assert [model.ask(f"Who is the spouse of {name}?")["unsure"] for name in ("Iman", "Niels Bohr")] == [False, True]
+
+
+def test_an_option_is_declared_once_for_python_the_command_line_and_the_flow(capsys):
+    from hyperqa.flows.deployments import build_flow
+
+    assert main(["build", "--help"]) == 0
+    flags = set(re.findall(r"^  --([a-z-]+)", capsys.readouterr().out, re.M))
+    expected = {*declared(BuildOptions), "warehouse", "cluster"}
+    assert {flag.replace("-", "_") for flag in flags} == expected | {"json"}
+    assert (
+        set(build_flow.parameters.properties) == set(inspect.signature(api.build).parameters) == expected | {"source"}
+    )
+    with pytest.raises(api.UserError, match="--link is one of annotated, faces"):
+        api.build(link="both")

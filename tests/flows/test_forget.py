@@ -11,6 +11,8 @@ from helpers import FACTS, ROOT, make_source, rows, small_archive, write_csv
 from hyperqa.flows import api
 from hyperqa.flows.cli import main
 from hyperqa.tasks.building.forgetting.scrubbing import ENTITY_CODE
+from hyperqa.tasks.experiments.runs import train_run
+from hyperqa.tasks.options import TrainOptions
 from hyperqa.warehouse import Warehouse
 from hyperqa.warehouse.columns import COLUMNS, Code
 
@@ -41,6 +43,7 @@ def test_a_person_leaves_every_table_version_and_checkpoint_and_stays_out(traine
     assert len(holders(trained, "kahlo")) > 4
 
     result = api.forget("frida kahlo", warehouse=trained)
+    api.predict(tmp_path / "new.csv", warehouse=trained)
     assert holders(trained, "kahlo|frida") == []
     assert {str(sample / "facts.csv"), str(sample / "questions.csv")} <= set(result["source_files"])
     assert result["outputs"] == [str(tmp_path / "all.csv")]
@@ -93,7 +96,19 @@ def test_someone_who_has_left_the_source_is_still_found_in_a_first_release_wareh
     assert holders(warehouse, "Marie Curie")
     assert main(["forget", "Marie Curie", "--warehouse", str(warehouse)]) == 0
     assert holders(warehouse, "Marie Curie") == []
-    assert api.ask("Where was Ada Lovelace born?", run=Warehouse(warehouse).manifest().runs[0], warehouse=warehouse)
+    for run in Warehouse(warehouse).manifest().runs:
+        assert api.ask("Where was Ada Lovelace born?", run=run, warehouse=warehouse)["entities"] == ["Ada Lovelace"]
+
+
+def test_a_run_that_was_training_meanwhile_is_not_kept(trained):
+    def forget_once(*_):
+        if not Warehouse(trained).manifest().forgotten:
+            api.forget("Frida Kahlo", warehouse=trained)
+
+    options = TrainOptions(model="pointer", epochs=1, settings={"width": 16, "batch_size": 256})
+    with pytest.raises(api.UserError, match="meanwhile"):
+        train_run(Warehouse(trained), options, forget_once)
+    assert holders(trained, "kahlo") == []
 
 
 def test_their_faces_go_and_a_build_does_not_bring_them_back(tmp_path, warehouse):

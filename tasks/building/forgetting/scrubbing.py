@@ -53,7 +53,7 @@ def _rows_where(column: pl.Series, test: Callable[[str], bool]) -> pl.Series:
         texts = texts.explode("text")
     passed = pl.Series([text for text in texts["text"].drop_nulls().unique() if test(text)], dtype=pl.String)
     rows = texts.filter(col("text").is_in(passed.implode()))["row"]
-    return pl.int_range(len(column), dtype=rows.dtype, eager=True).is_in(rows.implode())
+    return pl.int_range(len(column), eager=True).cast(rows.dtype).is_in(rows.implode())
 
 
 def _renumbered(codes: pl.Series, gone: pl.Series) -> pl.Series:
