@@ -179,7 +179,7 @@ class FaceReader:
         return Crops(np.hstack([boxes, sizes]), [self._align(photo, points) for points in landmarks])
 
     def _read_together(self, paths: list[Path]) -> list[pl.DataFrame | BadImage]:
-        """The recogniser is a third faster on a batch, so several photos share one."""
+        """The recogniser is a quarter faster on a batch, so several photos share one."""
         found: list[Crops | BadImage] = []
         for path in paths:
             try:
