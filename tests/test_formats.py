@@ -40,7 +40,7 @@ def test_a_released_warehouse_and_its_checkpoints_still_work(stored, warehouse):
         "rows"
     ]
     for run, recorded in expected["runs"].items():
-        best = api.ask(expected["question"], run=run, warehouse=warehouse)["answers"][0]
+        best = api.ask(expected["question"], run=run[-4:], warehouse=warehouse)["answers"][0]
         assert (best["answer"], best["evidence"]) == (recorded["answer"], recorded["evidence"])
         assert best["probability"] == pytest.approx(recorded["probability"], abs=1e-3)
         assert api.evaluate(run=run, warehouse=warehouse)["metrics"]["accuracy"] == pytest.approx(

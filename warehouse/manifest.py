@@ -3,7 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from hyperqa.warehouse.errors import UserError
+
 FORMAT = 2
+SHORTEST_ID = 4
+
+
+def matching_run(known: list[str], given: str) -> str | None:
+    """A run's id, from the whole of it or from its end."""
+    found = [run for run in known if run == given or (len(given) >= SHORTEST_ID and run.endswith(given))]
+    if len(found) > 1:
+        raise UserError(f"Several runs end in {given}: {', '.join(found)}.")
+    return found[0] if found else None
 
 
 @dataclass

@@ -18,7 +18,7 @@ from hyperqa.warehouse.catalog import CATALOG, CATALOG_STAMP, catalog_content, c
 from hyperqa.warehouse.columns import COLUMNS
 from hyperqa.warehouse.disk import move_into_place
 from hyperqa.warehouse.errors import UserError
-from hyperqa.warehouse.manifest import FORMAT, Manifest
+from hyperqa.warehouse.manifest import FORMAT, Manifest, matching_run
 
 if TYPE_CHECKING:
     import polars as pl
@@ -73,8 +73,10 @@ class Warehouse:
             raise UserError(
                 f"{self.root} has no trained model. Run `hyperqa train`, or pass --run with a checkpoint's folder."
             )
-        if run is None or run in runs:
-            return self.root / "runs" / (run or runs[-1])
+        if run is None:
+            return self.root / "runs" / runs[-1]
+        if own := matching_run(runs, str(run)):
+            return self.root / "runs" / own
         path = Path(run).expanduser()
         folder = path.parent if path.is_file() else path
         if not (folder / "checkpoint.json").is_file():
