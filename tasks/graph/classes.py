@@ -4,20 +4,24 @@ Entities that head the same relations are one *kind*. A kind is named by a relat
 Any other relation with a noun for a name makes a class of just its tails, so that `capital` never claims every city.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from hyperqa.tasks.graph.arrays import EntityCodes, paired, spread
+from hyperqa.tasks.graph.name_index import keys_of
 from hyperqa.tasks.language import roles
-from hyperqa.tasks.language.text import class_name, local_name
+from hyperqa.tasks.language.text import class_name, local_name, name_key
 from hyperqa.warehouse.schemas import conform
 
 MAX_INFERRED = 60  # of kinds, and again of classes of tails; whatever is left is a plain thing
 MOST = 0.5
 NEARLY_ALL = 0.8
 _LARGE_KIND = 0.2  # of all entities
+_MIN_SHARE_KNOWN = 0.05  # of a relation's facts, that must meet names of countries for them to be countries
+_MIN_KNOWN = 2
 MIN_SHARE_JOINED = 0.1  # of a relation's facts, for a class to be listed at one of its ends
 MAX_JOINED = 8
 _SAMPLED_FACTS = 300  # of each relation, to find those classes
@@ -76,14 +80,14 @@ def _kinds(heads: list[Role], open_to_class: np.ndarray) -> tuple[np.ndarray, li
 def _kind_name(kind: int, own: list[Role], tails: list[Role], kind_of: np.ndarray) -> str:
     size = np.count_nonzero(kind_of == kind)
     own_codes = {role.code for role in own}
-    # A relation within a kind, such as `spouse`, says nothing of what the kind is.
-    inward = [role for role in tails if role.code not in own_codes and len(role.members) >= MOST * size]
+    inward = [role for role in tails if len(role.members) >= MOST * size]
     covers = [(np.count_nonzero(kind_of[role.members] == kind), role) for role in inward]
     covers = sorted((pair for pair in covers if pair[0] >= MOST * len(pair[1].members)), key=lambda pair: -pair[0])
     if any(roles.describes_person(role.relation) for role in own):
         return "person"
     for covered, role in covers:
-        if covered >= NEARLY_ALL * size and (noun := roles.tail_noun(role.relation)):
+        # A relation within a kind, such as `rival`, says nothing of what the kind is.
+        if role.code not in own_codes and covered >= NEARLY_ALL * size and (noun := roles.tail_noun(role.relation)):
             return noun
     if any(roles.points_at_place(role.relation) for _, role in covers):
         return "place"
@@ -117,6 +121,20 @@ def _inferred(relations: pl.DataFrame, facts: pl.DataFrame, open_to_class: np.nd
             class_of[new] = names.index(name)
             found.append((name, members))
     return [*found, (THING, np.flatnonzero(open_to_class & (class_of == _NONE)))]
+
+
+def _places_by_name(
+    entities: pl.DataFrame, relations: pl.DataFrame, facts: pl.DataFrame, open_to_class: np.ndarray
+) -> Iterator[tuple[str, EntityCodes]]:
+    """Countries and continents, where one end of a relation often meets them. A film called Brazil is neither."""
+    candidates = entities.select("code", "name").filter(open_to_class, ~col("name").str.contains(r"\d"))
+    keys = keys_of(candidates["name"], name_key).str.replace(roles.STATE_TITLE, "")
+    for name, known in roles.well_known_places().items():
+        named = candidates["code"].filter(keys.is_in(known))
+        for end in ("head", "tail") if len(named) >= _MIN_KNOWN else ():
+            met = facts.filter(col(end).is_in(named.implode())).join(relations, left_on="relation", right_on="code")
+            often = pl.len().over("relation") >= _MIN_SHARE_KNOWN * col("facts")
+            yield name, met.filter(often, col(end).n_unique().over("relation") >= _MIN_KNOWN)[end].unique().to_numpy()
 
 
 def _typed(entities: pl.DataFrame, relations: pl.DataFrame, facts: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
@@ -156,7 +174,8 @@ def find_classes(
     open_to_class[stated["entity"].to_numpy()] = False
     open_to_class[class_nodes.to_numpy()] = False
     if open_to_class.any():
-        names, members = zip(*_inferred(relations, facts, open_to_class), strict=True)
+        places = _places_by_name(entities, relations, facts, open_to_class)
+        names, members = zip(*_inferred(relations, facts, open_to_class), *places, strict=True)
         repeated = pl.Series(names).gather(np.arange(len(names)).repeat([len(codes) for codes in members]))
         parts.append(pl.DataFrame({"entity": np.concatenate(members), "class": repeated}).with_columns(inferred=True))
     classes = pl.concat(conform("classes", part) for part in parts)

@@ -1,9 +1,11 @@
 """What a relation's name says of the things at its ends, in general English."""
 
 import re
+import tomllib
 from functools import cache
+from importlib.resources import files
 
-from hyperqa.tasks.language.text import as_words, local_name, singular
+from hyperqa.tasks.language.text import as_words, local_name, name_key, singular
 
 _TYPE = re.compile(r"(rdfs? |has |entity )?(type|class)|(is )?(an )?instance ?of|is ?an?|a|p31")
 _SUBCLASS = re.compile(r"(rdfs |is a )?sub ?(class|type) ?of|p279")
@@ -15,6 +17,11 @@ _ENDS_IN_OR = re.compile(r"(ct|at|dit|vent|vis)$")
 _PLACE = re.compile(r"\b((born|died|lives?|lived|located|based|buried|situated) (in|at)|(birth|death) ?place)\b|^place")
 _OF_A_PERSON = re.compile(
     r"\b(born|birth|birthplace|spouse|married|occupation|profession|nationality|citizenship|gender|father|mother)\b"
+)
+_KIN = re.compile(r"(spouse|husband|wife|father|mother|son|daughter|sibling|brother|sister)s?|married to")
+_PARTICIPLE = re.compile(r" ([a-z]{3,}(?<!e)ed|spoken|held|won)$")
+STATE_TITLE = (
+    r"^(the )?((peoples |federal |democratic |islamic )?(republic|kingdom|state) of (the )?)?"  # in a name key
 )
 # Of the words that end in s, these are verbs more often than plurals.
 _VERBS = re.compile(
@@ -48,6 +55,17 @@ def describes_person(relation: str) -> bool:
     return _OF_A_PERSON.search(_words(relation)) is not None
 
 
+def _points_at_person(relation: str) -> bool:
+    return _KIN.fullmatch(_words(relation).removeprefix("has ")) is not None
+
+
+@cache
+def well_known_places() -> dict[str, list[str]]:
+    """The name keys of countries and of continents."""
+    listed = tomllib.loads(files(__package__).joinpath("english", "places.toml").read_text("utf-8"))
+    return {kind: [name_key(name) for name in names] for kind, names in listed.items()}
+
+
 def _agent(participle: str) -> str | None:
     if not participle.endswith("ed"):
         return _IRREGULAR_AGENTS.get(participle)
@@ -58,9 +76,11 @@ def _agent(participle: str) -> str | None:
 def tail_noun(relation: str) -> str | None:
     """What one of a relation's tails is called: `has_genre` a genre, `directed by` a director. None for `born in`."""
     words = _words(relation)
+    if _points_at_person(relation):
+        return "person"
     if agent := _AGENT.fullmatch(words):
         return _agent(agent[1])
-    noun = _LEADING.sub("", words)
+    noun = _PARTICIPLE.sub("", _LEADING.sub("", words))
     if not noun or _PREPOSITION.search(noun) or _VERBS.fullmatch(noun):
         return None
     return singular(noun.partition(" of ")[0] if noun.startswith(("place of", "country of")) else noun)

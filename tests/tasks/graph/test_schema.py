@@ -74,12 +74,27 @@ def test_a_relation_that_points_at_a_few_of_a_kind_does_not_name_them_all():
         ("written by", "writer"),
         ("starred_actors", "actor"),
         ("/people/person/children", "child"),
+        ("award_received", "award"),
+        ("spouse", "person"),
         ("born in", None),
         ("borders", None),
     ],
 )
 def test_what_a_tail_is_called(relation, noun):
     assert tail_noun(relation) == noun
+
+
+def test_countries_and_continents_are_told_from_other_places_and_from_their_namesakes():
+    facts = [("Ann", "born in", "Lyon"), ("Lyon", "located in", "France"), ("France", "located in", "Europe")]
+    facts += [
+        ("Xian", "located in", "People's Republic of China"),
+        ("People's Republic of China", "located in", "Asia"),
+    ]
+    facts += [(film, "directed by", "Ann") for film in ("Brazil", "Alien")]
+    found = classes_of(facts)
+    assert found["country"] == {"France", "People's Republic of China"}
+    assert found["continent"] == {"Europe", "Asia"}
+    assert found["place"] >= {"Lyon", *found["country"], *found["continent"]}
 
 
 def test_class_names_are_singular_plain_words():
