@@ -85,7 +85,8 @@ def check_encoding(name: str) -> None:
 def _encoding_of(path: Path, content: bytes, journal: Journal, chosen: str | None) -> str:
     import chardet
 
-    chosen = chosen or journal.encoding
+    # A byte-order mark is the file's own word on the matter.
+    chosen = chosen or journal.encoding or ("utf-8" if content.startswith(codecs.BOM_UTF8) else None)
     name = chosen or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)["encoding"]
     if not name:
         raise UserError(f"{path} is not text that can be read. Save it as UTF-8, or name its encoding with --encoding.")

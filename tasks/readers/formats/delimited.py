@@ -25,11 +25,13 @@ _EXCEL_HINT = re.compile(r'"?sep=([\t -~])"?[,;\t]*(?=\n)', re.I)
 Fit = Callable[[list[Cells]], int]  # how well some first rows suit what the caller expects
 
 
-def _swallows_rows(spanned: list[str], separator: str) -> bool:
-    """Two stray quotes enclose whole rows. A cell's own lines are prose, where a space follows each comma."""
-    between_fields = re.compile(re.escape(separator) + ("(?! )" if separator in ",;" else ""))
+def _swallows_rows(spanned: list[str], separator: str, width: int) -> bool:
+    """Two stray quotes enclose whole rows. A cell's own lines are prose, where no word directly follows a comma."""
+    if len(spanned) == 1:
+        return False
+    between_fields = re.compile(re.escape(separator) + ("(?! |$)" if separator in ",;" else ""))
     counts = {len(between_fields.findall(line)) for line in spanned if line}
-    return len(spanned) > 1 and len(counts) == 1 and counts != {0}
+    return width > 1 and counts == {width - 1}
 
 
 def split_rows(text: str, separator: str) -> Iterator[tuple[int, Cells]]:
@@ -48,7 +50,7 @@ def split_rows(text: str, separator: str) -> Iterator[tuple[int, Cells]]:
             reader = csv.reader(rest, delimiter=separator, escapechar=escape, strict=True, skipinitialspace=True)
             try:
                 unquoted = next(reader)
-                if reader.line_num == 1 or not _swallows_rows(lines[index : index + reader.line_num], separator):
+                if not _swallows_rows(lines[index : index + reader.line_num], separator, len(unquoted)):
                     cells = unquoted
                     used = reader.line_num
             except csv.Error:

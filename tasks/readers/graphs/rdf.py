@@ -14,7 +14,7 @@ from hyperqa.tasks.readers.graphs.triples import split_tails
 from hyperqa.tasks.readers.graphs.wikidata import common_labels
 from hyperqa.tasks.readers.journal import counted, listed
 from hyperqa.tasks.readers.source import Source
-from hyperqa.tasks.readers.wording import plain_words
+from hyperqa.tasks.readers.wording import plain_words, split_unit
 
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _RDFS = "http://www.w3.org/2000/01/rdf-schema#"
@@ -28,8 +28,9 @@ _LABELS = (
     *("http://schema.org/name", "https://schema.org/name"),
 )
 _ALIASES = (f"{_SKOS}altLabel", "http://schema.org/alternateName", "https://schema.org/alternateName")
-# In any vocabulary. These name only what has no label, and stay facts.
-_NAMING_WORDS = ("name", "label", "full name", "has name", "title", "has title", "fn")
+# In any vocabulary. These stay facts, and give an alias to what has a label.
+_NAMING_WORDS = ("name", "label", "full name", "has name", "fn")
+_TITLE_WORDS = ("title", "has title")
 _GIVEN_NAMES = ("given name", "first name")
 _FAMILY_NAMES = ("family name", "last name", "surname")
 _TYPES = (f"{_RDF}type", f"{_WIKIDATA_DIRECT}P31")
@@ -76,8 +77,9 @@ def _names_from_facts(statements: pl.DataFrame, labelled: pl.Series, predicates:
     persons = texts(_GIVEN_NAMES).join(texts(_FAMILY_NAMES), on="entity")
     persons = persons.select("entity", name=pl.concat_str("name", "name_right", separator=" "))
     # A person's `title` is Dr or Manager, and so comes after their names.
-    names = pl.concat([texts(_NAMING_WORDS[:4]), persons, texts(_NAMING_WORDS[4:])])
-    return names.filter(~col("entity").is_in(labelled.implode())).unique("entity", keep="first", maintain_order=True)
+    titles = texts(_TITLE_WORDS).filter(~col("entity").is_in(labelled.implode()))
+    names = pl.concat([texts(_NAMING_WORDS), persons, titles])
+    return names.unique("entity", keep="first", maintain_order=True)
 
 
 def _names_from_iris(iris: pl.Series) -> pl.DataFrame:
@@ -97,20 +99,37 @@ def _names_from_iris(iris: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"entity": iris, "name": clean_column(names)})
 
 
+def _label_words(label: str) -> str:
+    """Many vocabularies label a property with its identifier, or as a title."""
+    if " " not in label:
+        return plain_words(label)
+    return label.lower() if all(word[0].isupper() for word in label.split()[1:]) else label
+
+
+def _with_units(names: dict[str, str], source: Source) -> dict[str, str]:
+    """`depth (mm)` is the relation depth, unless another has that name."""
+    split = {iri: split_unit(name) for iri, name in names.items()}
+    counts = Counter(words for words, _ in split.values())
+    measured = {iri: (words, unit) for iri, (words, unit) in split.items() if unit and counts[words] == 1}
+    source.units |= dict(measured.values())
+    return names | {iri: words for iri, (words, _) in measured.items()}
+
+
 def _relation_names(predicates: pl.Series, labels: pl.DataFrame, source: Source) -> dict[str, str]:
     """Each predicate's label, else its IRI's last part. Namesakes are told apart by their vocabulary."""
     described = {iri: iri.replace(_WIKIDATA_DIRECT, _WIKIDATA) for iri in predicates}
     found: dict[str, list[str]] = {}
     for iri, label in labels.filter(col("entity").is_in([*described, *described.values()])).iter_rows():
-        found.setdefault(iri, []).append(label if " " in label else plain_words(label))
+        found.setdefault(iri, []).append(_label_words(label))
     names = {}
     for iri, entity in described.items():
         local = _local_name(iri)
         unlabelled = common_labels().get(local, local) if entity.startswith(_WIKIDATA) else plain_words(local)
         name, *others = found.get(iri) or found.get(entity) or [unlabelled]
-        names[iri] = name.lower() if name.istitle() else name
+        names[iri] = name
         for other in others:
             source.add_synonym(names[iri], other)
+    names = _with_units(names, source)
     counts = Counter(names.values())
     vocabulary = {iri: plain_words(_local_name(re.sub(_LOCAL, "", iri).rstrip("0123456789./#"))) for iri in names}
     names = {

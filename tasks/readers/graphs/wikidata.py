@@ -184,6 +184,9 @@ def _add_labelled(
     source.qualifiers.add_frame(qualifiers.with_columns(**spelt, qualifier=label("qualifier"), value=value))
     source.value_types |= dict.fromkeys(links.select(label("relation").unique()).to_series(), "entity")
 
+    coded = claims.filter(col("tail").str.contains(r"^0\d+$"))
+    source.value_types |= dict.fromkeys(coded.select(label("relation").unique()).to_series(), "text")
+
     is_property = col("entity").str.starts_with("P")
     source.names.add_frame(names.filter(~is_property))
     source.names.add_frame(common.join(links, left_on="entity", right_on="tail", how="semi"))
