@@ -15,13 +15,16 @@ from hyperqa.warehouse import UserError
 
 MAX_FILE_BYTES = 8 * 10**9
 BLOCK_BYTES = 2**24
+EXAMINED_BYTES = 2**20
 IMAGE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif")
 }
+_USUAL_ENCODINGS = ("ascii", "utf-8", "utf-16", "cp1252")
 # What people's programs save today. On a short file, the detector would otherwise pick a museum piece.
 ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "iso8859-2", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *_USUAL_ENCODINGS,
+    *("utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "iso8859-2", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp932", "gb18030", "big5", "cp949"),
 )
 UNDECODED = "\ufdd0"  # stands for bytes that the encoding does not allow; no real text holds this code point
@@ -82,26 +85,24 @@ def check_encoding(name: str) -> None:
         raise UserError(f"There is no encoding {name!r}. Usual ones are utf-8, cp1252 and utf-16.") from error
 
 
-def _encoding_of(path: Path, content: bytes, journal: Journal, chosen: str | None) -> str:
+def _encoding_of(path: Path, content: bytes, journal: Journal, chosen: str | None, among: tuple[str, ...]) -> str:
     import chardet
 
     # A byte-order mark is the file's own word on the matter.
     chosen = chosen or journal.encoding or ("utf-8" if content.startswith(codecs.BOM_UTF8) else None)
-    name = chosen or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)["encoding"]
-    if not name:
-        raise UserError(f"{path} is not text that can be read. Save it as UTF-8, or name its encoding with --encoding.")
-    codec = codecs.lookup(name).name
-    if codec in ("ascii", "utf-8", "utf-8-sig") and not (chosen and codec == "ascii"):
+    name = chosen or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=among)["encoding"]
+    if not name or codecs.lookup(name).name in ("ascii", "utf-8", "utf-8-sig"):
         journal.note(path.name, "encoding: UTF-8")
         return "utf-8"
     journal.note(path.name, f"encoding: {name}" + ("" if chosen else " (a guess; --encoding overrules it)"))
-    return codec
+    return name
 
 
-def read_text(path: Path, journal: Journal, encoding: str | None = None) -> str:
+def read_text(path: Path, journal: Journal, encoding: str | None = None, among: tuple[str, ...] = ENCODINGS) -> str:
     """The whole file, with one kind of line break."""
     content = read_bytes(path)
-    text = content.decode(_encoding_of(path, content, journal, encoding), "hyperqa.mark").removeprefix("\ufeff")
+    encoding = _encoding_of(path, content, journal, encoding, among)
+    text = content.decode(encoding, "hyperqa.mark").removeprefix("\ufeff")
     if "\0" in text:
         raise UserError(f"{path} is not text that can be read. Save it as UTF-8, or name its encoding with --encoding.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
@@ -109,10 +110,11 @@ def read_text(path: Path, journal: Journal, encoding: str | None = None) -> str:
 
 @contextmanager
 def utf8_stream(path: Path, journal: Journal) -> Iterator[BufferedIOBase]:
-    """For formats that are UTF-8 by rule and may be too large to hold. Only the first block is examined."""
-    start = first_bytes(path, BLOCK_BYTES)
-    if _encoding_of(path, start, journal, None) != "utf-8":
-        yield BytesIO(read_text(path, journal).encode())
+    """For formats that are UTF-8 by rule and may be too large to hold. Only their first lines are examined."""
+    start = first_bytes(path, EXAMINED_BYTES)
+    lines = start if len(start) < EXAMINED_BYTES else start.rpartition(b"\n")[0]
+    if _encoding_of(path, lines, journal, None, _USUAL_ENCODINGS) != "utf-8":
+        yield BytesIO(read_text(path, journal, among=_USUAL_ENCODINGS).encode())
         return
     with opened(path) as file:
         file.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from statistics import median_high
 
 import polars as pl
@@ -17,6 +18,7 @@ from hyperqa.warehouse import UserError
 HEADER_WITHIN = 30  # rows; what stands above the header is a title
 FILLED_SHARE = 0.7  # of a header's cells
 _NUMBER = re.compile(r"[-+$€£]?\d[\d.,]*%?")
+_PART_OF_A_GROUP = re.compile(r"[\d\W]+|q\d|min|max|avg|mean|total|male|female|from|to|start|end|first|last", re.I)
 _YEAR = re.compile(r"(1[5-9]|2[01])\d\d")
 
 Parts = dict[str, str]  # the column that plays each part
@@ -75,6 +77,15 @@ def looks_like_data(header: Cells, below: list[Cells]) -> bool:
     return 4 * (repeated + (0 if in_sequence else numbers)) >= len(header) or bool(numbers and repeated)
 
 
+def _grouped_header(groups: Cells, names: Cells) -> Cells:
+    """Merged cells head groups of columns. A group's name is kept where the column's own says too little."""
+    header = []
+    for group, name in zip_longest(groups, names, fillvalue=""):
+        says_little = names.count(name) > 1 or _PART_OF_A_GROUP.fullmatch(name)
+        header.append(f"{group} {name}".strip() if says_little and group != name else name or group)
+    return header
+
+
 def plain_table(grid: Grid, journal: Journal) -> Table:
     """A table whose columns could be anything."""
     if header := given_header(grid):
@@ -83,17 +94,16 @@ def plain_table(grid: Grid, journal: Journal) -> Table:
     place = first_full_row(rows)
     header = rows[place]
     below = rows[place + 1 :]
-    if looks_like_data(header, below):
+    spans = [at for at in range(1, len(header)) if header[at] and header[at] == header[at - 1]]
+    if spans and below and not grid.delimited and len(below[0]) >= len(header) and all(below[0][at] for at in spans):
+        header = _grouped_header(header, below[0])
+        place += 1
+    elif looks_like_data(header, below):
         names = [f"column {number + 1}" for number in range(len(header))]
         problem = (
             f"{grid.label}, line {grid.lines[place]}: the first row looks like data, so the columns have no names."
         )
         raise undecided(problem, grid.name, f"header = {quoted(names)}")
-    spans = [place for place in range(1, len(header)) if header[place] and header[place] == header[place - 1]]
-    if spans and below and not grid.delimited and len(below[0]) >= len(header) and all(below[0][at] for at in spans):
-        # Merged cells head a group of columns, which the next row names.
-        header = [" ".join(dict.fromkeys(filter(None, pair))) for pair in zip(header, below[0], strict=False)]
-        place += 1
     return table_under(grid, header, place + 1, journal)
 
 
@@ -133,7 +143,9 @@ def table_under(grid: Grid, header: Cells, skipped: int, journal: Journal) -> Ta
             journal.note(grid.label, f"not read: column {place + 1}, which has no header")
     if missing := [name for name in grid.settings.named_columns() if name not in columns]:
         raise UserError(f"hyperqa.toml names {missing[0]!r}, but the columns of {grid.label} are {', '.join(columns)}.")
-    return Table(grid.label, grid.name, grid.lines, columns, grid.settings, grid.key, grid.foreign_keys)
+    return Table(
+        grid.label, grid.name, grid.lines, columns, grid.settings, grid.key, grid.foreign_keys, grid.in_database
+    )
 
 
 def shaped_table(grid: Grid, match: Callable[[Cells], Parts], journal: Journal) -> tuple[Table, Parts] | None:

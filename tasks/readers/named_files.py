@@ -82,23 +82,23 @@ SCENE_RELATIONS = Shape(
 )
 CONCEPTS = Shape({"image": _IMAGE, "concepts": ("labels", "objects")}, required=("image", "concepts"))
 
-Cells = dict[str, str]
-NumberedCells = Iterator[tuple[int, Cells]]
+ByPart = dict[str, str]  # one row's cells
+NumberedRows = Iterator[tuple[int, ByPart]]
 
 
-def _one(row: Cells, part: str) -> str:
+def _one(row: ByPart, part: str) -> str:
     return row.get(part, "").removeprefix(ITEM).replace(ITEM, "|")
 
 
-def _many(row: Cells, part: str) -> list[str]:
+def _many(row: ByPart, part: str) -> list[str]:
     return list(dict.fromkeys(filter(None, cell_items(row.get(part, "")))))
 
 
-def _image(row: Cells) -> str:
+def _image(row: ByPart) -> str:
     return _one(row, "image").replace("\\", "/").removeprefix("./").removeprefix("images/")
 
 
-def _read_entities(file: str, rows: NumberedCells, source: Source) -> None:
+def _read_entities(file: str, rows: NumberedRows, source: Source) -> None:
     for line, row in rows:
         if not (entity := _one(row, "id")):
             source.reject(file, line, "the entity's id is empty")
@@ -108,7 +108,7 @@ def _read_entities(file: str, rows: NumberedCells, source: Source) -> None:
         source.accepted[file] += 1
 
 
-def _read_glossary(file: str, rows: NumberedCells, source: Source) -> None:
+def _read_glossary(file: str, rows: NumberedRows, source: Source) -> None:
     for line, row in rows:
         aliases = [alias.strip() for item in _many(row, "aliases") for alias in re.split("[,;]", item) if alias.strip()]
         if not row["term"] or not aliases:
@@ -125,7 +125,7 @@ def _names_with_pipes(source: Source) -> set[str]:
     return {name for names in spellings for name in names.filter(names.str.contains("|", literal=True))}
 
 
-def _answers(row: Cells, whole: set[str]) -> list[str]:
+def _answers(row: ByPart, whole: set[str]) -> list[str]:
     """The items of a cell, but an entity with a pipe in its name stays one."""
     cell = row.get("answer", "")
     if not whole or cell.startswith((ITEM, "[")):
@@ -139,7 +139,7 @@ def _answers(row: Cells, whole: set[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, answers)))
 
 
-def _read_questions(file: str, rows: NumberedCells, source: Source) -> None:
+def _read_questions(file: str, rows: NumberedRows, source: Source) -> None:
     whole = _names_with_pipes(source)
     for number, (line, row) in enumerate(rows, len(source.questions) + 1):
         split = _one(row, "split").lower()
@@ -171,7 +171,7 @@ def _people(cell: str, directory: Directory) -> list[str]:
     return people
 
 
-def _read_photos(file: str, rows: NumberedCells, source: Source) -> None:
+def _read_photos(file: str, rows: NumberedRows, source: Source) -> None:
     directory = Directory(source)
     for line, row in rows:
         people = [(name and directory.find(name)) or [name] for name in _people(row.get("people", ""), directory)]
@@ -185,7 +185,7 @@ def _read_photos(file: str, rows: NumberedCells, source: Source) -> None:
         source.add_photo(file, line, _image(row), _one(row, "caption"), [ids[0] for ids in people], taken=taken)
 
 
-def _box_and_score(row: Cells) -> dict[str, float]:
+def _box_and_score(row: ByPart) -> dict[str, float]:
     numbers = {part: float(_one(row, part)) for part in (*_BOX, "w", "h", "score") if row.get(part)}
     if not all(map(math.isfinite, numbers.values())):
         raise ValueError("one is infinite or undefined")
@@ -195,7 +195,7 @@ def _box_and_score(row: Cells) -> dict[str, float]:
     return numbers
 
 
-def _read_scene(table: str, required: tuple[str, ...], file: str, rows: NumberedCells, source: Source) -> None:
+def _read_scene(table: str, required: tuple[str, ...], file: str, rows: NumberedRows, source: Source) -> None:
     for number, (line, row) in enumerate(rows):
         try:
             numbers = _box_and_score(row)
@@ -216,7 +216,7 @@ def _read_scene(table: str, required: tuple[str, ...], file: str, rows: Numbered
             source.accepted[file] += 1
 
 
-def _read_concepts(file: str, rows: NumberedCells, source: Source) -> None:
+def _read_concepts(file: str, rows: NumberedRows, source: Source) -> None:
     """What a detector saw in each image: scene objects without boxes."""
     for line, row in rows:
         if not (image := _image(row)):
@@ -232,7 +232,7 @@ def _read_concepts(file: str, rows: NumberedCells, source: Source) -> None:
 @dataclass(frozen=True)
 class Role:
     shape: Shape
-    read: Callable[[str, NumberedCells, Source], None]
+    read: Callable[[str, NumberedRows, Source], None]
 
 
 def _scene_role(table: str, shape: Shape) -> Role:
@@ -275,17 +275,17 @@ def grids_for(role: str, path: Path, source: Source) -> list[Grid]:
     return read_grids(path, source.settings, ROLES[role].shape.fit, source)
 
 
-def filled_grids(path: Path, grids: list[Grid], source: Source) -> list[Grid]:
-    filled = [grid for grid in grids if len(grid.lines)]
-    if not filled and not any(grid.header for grid in grids):
+def refuse_if_empty(path: Path, grids: list[Grid], source: Source) -> None:
+    if not any(len(grid.lines) or grid.header for grid in grids):
         source.refuse_if_mostly_bad()
         raise UserError(f"{path} is empty.")
-    return filled
 
 
 def read_file_as(role: str, path: Path, source: Source) -> None:
     """Read the tables of one file that suit a role, and name the others."""
-    grids = filled_grids(path, grids_for(role, path, source), source)
+    grids = grids_for(role, path, source)
+    refuse_if_empty(path, grids, source)
+    grids = [grid for grid in grids if len(grid.lines)]
     suiting = [grid for grid in grids if suits(role, grid)] or grids[:1]
     for grid in grids:
         if any(grid is other for other in suiting):

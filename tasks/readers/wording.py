@@ -44,10 +44,15 @@ def plain_words(identifier: str) -> str:
     return " ".join(WORD.findall(inflection.underscore(spaced))) or identifier
 
 
+def is_written_unit(text: str) -> bool:
+    return text.strip().lower() in _BRACKETED_UNITS
+
+
 def split_unit(header: str) -> tuple[str, str | None]:
     """`Area (km2)` and `weight_kg` as a relation and its unit."""
-    if (match := _BRACKETED.fullmatch(header)) and match[2].strip().lower() in _BRACKETED_UNITS:
-        return plain_words(match[1]), match[2].strip()
+    if (match := _BRACKETED.fullmatch(header)) and is_written_unit(match[2]):
+        unit = match[2].strip()
+        return plain_words(match[1]), unit.lower() if unit.lower() in _UNIT_ENDINGS else unit
     *words, last = plain_words(header).split(" ")
     if words and last in _UNIT_ENDINGS and words[-1] not in ("per", "sq", "square", "of"):
         return " ".join(words).removesuffix(" in"), last

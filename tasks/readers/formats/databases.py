@@ -1,5 +1,6 @@
 """Tables of a database, with the keys that it declares. Nothing is ever written to one."""
 
+import re
 import sqlite3
 from dataclasses import replace
 from pathlib import Path
@@ -22,12 +23,33 @@ if TYPE_CHECKING:
 SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3", ".duckdb", ".ddb")
 ROWS_PER_BATCH = 50_000
 CONNECT_SECONDS = 20
+_MACHINERY = re.compile(
+    r"\w*(migrations|schema_history|MigrationsHistory)|alembic_version|django_\w+|android_metadata|spatial_ref_sys"
+)
 
 
 def _is_skipped(label: str, name: str, settings: Settings, journal: Journal) -> bool:
-    if skipped := settings.of(name).role == "skip":
+    role = settings.of(name).role
+    if role == "skip":
         journal.note(label, "not read: hyperqa.toml says so")
-    return skipped
+        return True
+    if not role and _MACHINERY.fullmatch(name):
+        journal.note(label, "not read: it belongs to the application's machinery")
+        return True
+    return False
+
+
+def _derived_tables(connection: "Connection") -> set[tuple[str | None, str]]:
+    """Partitions, whose rows their parent has too, and the insides of search indexes."""
+    if connection.engine.name == "postgresql":
+        own_schema = "nullif(relnamespace::regnamespace::text, current_schema())"
+        query = f"SELECT {own_schema}, relname FROM pg_class WHERE relispartition AND relkind IN ('r', 'p')"
+        return {(schema, table) for schema, table in connection.exec_driver_sql(query)}
+    if connection.engine.name == "sqlite":
+        virtual = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'"
+        query = f"SELECT t.name FROM sqlite_master t, ({virtual}) v WHERE instr(t.name || '_', v.name || '_') = 1"
+        return {(None, table) for (table,) in connection.exec_driver_sql(query)}
+    return set()
 
 
 def _fetch(connection: "Connection", label: str, name: str, schema: str | None, table: str) -> Grid:
@@ -43,7 +65,7 @@ def _fetch(connection: "Connection", label: str, name: str, schema: str | None, 
         batches.append(Grid.of_rows(label, name, list(enumerate(rows, count + 1)), header))
         count += len(rows)
     columns = [pl.concat(parts) for parts in zip(*(batch.columns for batch in batches), strict=True)]
-    return Grid(label, name, pl.concat(batch.lines for batch in batches), columns, header)
+    return Grid(label, name, pl.concat(batch.lines for batch in batches), columns, header, in_database=True)
 
 
 def _read_engine(engine: "Engine", place: str, settings: Settings, journal: Journal) -> list[Grid]:
@@ -57,13 +79,18 @@ def _read_engine(engine: "Engine", place: str, settings: Settings, journal: Jour
             # One snapshot for all tables, so that no link points at a row that came later.
             connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             schemas += sorted({*catalog.get_schema_names()} - {"information_schema", catalog.default_schema_name})
+        derived = _derived_tables(connection)
+        if derived:
+            journal.note(
+                place, f"not read apart: {listed(sorted(table for _, table in derived))}, partitions or search indexes"
+            )
         for schema in schemas:
             if views := catalog.get_view_names(schema):
                 journal.note(place, f"not read: the views {listed(views)}")
             for table in sorted(catalog.get_table_names(schema)):
                 name = _qualified(schema, table)
                 label = f"{place}, table {name}"
-                if _is_skipped(label, name, settings, journal):
+                if (schema, table) in derived or _is_skipped(label, name, settings, journal):
                     continue
                 key = tuple(catalog.get_pk_constraint(table, schema)["constrained_columns"])
                 foreign_keys = [
@@ -117,7 +144,8 @@ def _read_duckdb(path: Path, settings: Settings, journal: Journal) -> list[Grid]
                 if _is_skipped(label, name, settings, journal):
                     continue
                 identifier = ".".join('"' + part.replace('"', '""') + '"' for part in (schema, table))
-                grid = grid_of_frame(label, name, connection.execute(f"SELECT * FROM {identifier}").pl())
+                grid = grid_of_frame(label, name, pl.DataFrame(connection.sql(f"SELECT * FROM {identifier}")))
+                grid.in_database = True
                 constraints = connection.execute(
                     "SELECT constraint_type, constraint_column_names, referenced_table, referenced_column_names "
                     "FROM duckdb_constraints() WHERE schema_name = ? AND table_name = ?",

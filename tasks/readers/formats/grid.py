@@ -31,6 +31,7 @@ class Grid:
     columns: list[pl.Series]
     header: Cells | None = None  # where the format stores it apart from the rows
     delimited: bool = False  # so a cell past the header's end means a stray separator
+    in_database: bool = False
     key: tuple[str, ...] = ()
     foreign_keys: list[ForeignKey] = field(default_factory=list)
     settings: TableSettings = field(default_factory=TableSettings)
@@ -73,6 +74,8 @@ class Table:
     settings: TableSettings = field(default_factory=TableSettings)
     key: tuple[str, ...] = ()
     foreign_keys: list[ForeignKey] = field(default_factory=list)
+    in_database: bool = False
+    units: dict[str, str] = field(default_factory=dict)  # from a row of them below the header
     id_prefix: str | None = None  # set where edges elsewhere name the rows by their key
 
     def __len__(self) -> int:

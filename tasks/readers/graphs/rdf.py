@@ -122,13 +122,13 @@ def _relation_names(predicates: pl.Series, labels: pl.DataFrame, source: Source)
     for iri, label in labels.filter(col("entity").is_in([*described, *described.values()])).iter_rows():
         found.setdefault(iri, []).append(_label_words(label))
     names = {}
+    synonyms = {}
     for iri, entity in described.items():
         local = _local_name(iri)
         unlabelled = common_labels().get(local, local) if entity.startswith(_WIKIDATA) else plain_words(local)
         name, *others = found.get(iri) or found.get(entity) or [unlabelled]
         names[iri] = name
-        for other in others:
-            source.add_synonym(names[iri], other)
+        synonyms[iri] = others
     names = _with_units(names, source)
     counts = Counter(names.values())
     vocabulary = {iri: plain_words(_local_name(re.sub(_LOCAL, "", iri).rstrip("0123456789./#"))) for iri in names}
@@ -137,7 +137,11 @@ def _relation_names(predicates: pl.Series, labels: pl.DataFrame, source: Source)
         for iri, name in names.items()
     }
     counts = Counter(names.values())
-    return {iri: name if counts[name] == 1 else iri for iri, name in names.items()}
+    names = {iri: name if counts[name] == 1 else iri for iri, name in names.items()}
+    for iri, others in synonyms.items():
+        for other in others:
+            source.add_synonym(names[iri], other)
+    return names
 
 
 def _spelt_values(statements: pl.DataFrame) -> pl.DataFrame:

@@ -41,6 +41,7 @@ _ROW_HEADERS = ("name", "id", "title")
 _NUMBER = re.compile(r"[-+$€£]?\d[\d.,/: -]*%?")
 MAX_EXTRA_COLUMNS = 3  # beyond these, a table that is not named for facts is about its rows
 MIN_TELLING_ROWS = 5
+NEARLY_ALL = 0.9
 UNNAMED_RELATION = "linked to"
 col = pl.col
 
@@ -60,9 +61,14 @@ def _match_ends(header: Cells) -> Parts:
     return ends if tuple(map(plain_words, ends.values())) in _ENDS else {}
 
 
+def header_fit(rows: list[Cells]) -> int:
+    return int(matching_row(rows, match_parts) is not None)
+
+
 def fit(rows: list[Cells]) -> int:
-    has_header = matching_row(rows, match_parts) is not None
-    return 2 if has_header else int(2 * sum(len(cells) == len(TRIPLE) for cells in rows) > len(rows))
+    """A header of facts suits best, and three columns next."""
+    is_three_wide = 2 * sum(len(cells) == len(TRIPLE) for cells in rows) > len(rows)
+    return max(2 * header_fit(rows), is_three_wide)
 
 
 def _header_place(rows: list[Cells]) -> int | None:
@@ -81,19 +87,24 @@ def _three_wide(rows: list[Cells]) -> list[Cells]:
 def _first_row_is_a_header(rows: list[Cells]) -> bool:
     """Of three columns whose headers, if they are headers, are none that we know."""
     first, *rest = rows
-    columns = list(zip(*rest, strict=True))
-    if not rest or any(cell in column for cell, column in zip(first, columns, strict=True)):
+    if not rest or any(cell == below for cells in rest for cell, below in zip(first, cells, strict=True)):
         return False
     if plain_words(first[0]) in _ROW_HEADERS:
         return True
-    is_number = [[bool(_NUMBER.fullmatch(cell)) for cell in column] for column in columns]
-    above_numbers = any(
-        all(flags) and not _NUMBER.fullmatch(cell) for cell, flags in zip(first, is_number, strict=True)
-    )
-    names_in_middle = all(cell[:1].isupper() for cell in columns[1]) and len(set(columns[1])) == len(rest)
+    heads, middles, tails = zip(*rest, strict=True)
+    is_above_numbers = [
+        not _NUMBER.fullmatch(cell)
+        and sum(bool(_NUMBER.fullmatch(below)) for below in column) >= NEARLY_ALL * len(rest)
+        for cell, column in zip(first, (heads, middles, tails), strict=True)
+    ]
+    is_one_row_a_thing = len(set(heads)) == len(rest)
+    # Relations are never numbers, seldom open with a capital, and one file spells them all alike.
+    has_names_in_middle = is_one_row_a_thing and all(cell[:1].isupper() and not cell.isupper() for cell in middles)
+    if is_above_numbers[1] or (has_names_in_middle and first[1].islower() and len(rest) > 1):
+        return True
     if len(rest) < MIN_TELLING_ROWS:
-        return above_numbers and len(rest) > 1 and (names_in_middle or all(is_number[1]))
-    return above_numbers or (names_in_middle and len(set(columns[0])) == len(rest))
+        return any(is_above_numbers) and has_names_in_middle and len(rest) > 1
+    return any(is_above_numbers) or (has_names_in_middle and len(set(middles)) == len(rest))
 
 
 def holds_triples(grid: Grid, *, named_so: bool) -> bool:

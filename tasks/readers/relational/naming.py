@@ -4,33 +4,25 @@ import polars as pl
 
 from hyperqa.tasks.language.text import singular
 from hyperqa.tasks.readers.formats.cells import ITEM
-from hyperqa.tasks.readers.relational.kinds import Kind, is_id_like, stem
-from hyperqa.tasks.readers.wording import plain_words
+from hyperqa.tasks.readers.relational.kinds import MOSTLY_DISTINCT, Kind, is_id_like, stem
+from hyperqa.tasks.readers.wording import plain_words, word_set
 
 _FIRST_NAMES = ("first name", "firstname", "given name", "forename", "fname", "first", "name first")
 _LAST_NAMES = ("last name", "lastname", "family name", "surname", "lname", "last", "name last")
 _SURE_NAMES = ("name", "full name", "fullname", "display name", "common name")
 _NAME_ENDINGS = ("name", "title", "label", "description", "desc", "subject", "headline", "username")
-_NEVER_NAMES = {
-    "address",
-    "email",
-    "mail",
-    "phone",
-    "url",
-    "website",
-    "path",
-    "file",
-    "date",
-    "comment",
-    "comments",
-} | {*("note", "notes", "status", "type", "image", "photo")}
-_ALIAS_HEADERS = {"alias", "aliases", "aka", "nickname", "nicknames", "synonyms", "abbreviation", "abbr", "abbrev"} | {
-    *("acronym", "symbol", "ticker", "sku", "isbn", "iata", "icao", "username", "short name", "other names"),
-    *("official name", "local name", "native name", "original title", "scientific name", "also known as"),
+_NEVER_NAMES = word_set(
+    "address email mail phone url website path file date comment comments note notes status type image photo"
+)
+_ALIAS_HEADERS = {
+    *word_set("alias aliases aka nickname nicknames synonyms abbreviation abbr abbrev acronym symbol ticker username"),
+    *word_set("sku isbn iata icao"),
+    *(f"{word} name" for word in word_set("short official local native scientific")),
+    *("other names", "original title", "also known as"),
 }
 _CODE_WORDS = ("code", "code2", "code3", "iso", "iso2", "iso3")
+_DATE_OR_AMOUNT = r"^\W*\d|\b\d{4}$"
 MAX_NAME_CHARACTERS = 80  # on average
-MOSTLY_DISTINCT = 0.8
 HALF_DISTINCT = 0.5
 LEADING_COLUMNS = 3
 MIN_TELLING_NUMBER = 1000  # a smaller number in a question is more likely an amount than a key
@@ -60,12 +52,14 @@ def naming_columns(kind: Kind) -> tuple[str, ...]:
     def rank(header: str) -> int | None:
         words = plain_words(header)
         own = words.removeprefix(f"{kind.name} ")
-        if own in _SURE_NAMES:
-            return 0
+        if own in _SURE_NAMES:  # with no key, a name on many rows is one thing, measured many times
+            return 0 if kind.key or kind[header].n_unique() > HALF_DISTINCT * len(kind.table) else None
         is_own_noun = singular(words) in (kind.name, kind.name.split()[-1], kind.key and stem(kind.key))
         if (is_own_noun or own in ("title", "label")) and kind.is_unique(header, HALF_DISTINCT):
             return 1
         if not kind.is_unique(header, MOSTLY_DISTINCT) or not _NEVER_NAMES.isdisjoint(words.split()):
+            return None
+        if kind[header].str.contains(_DATE_OR_AMOUNT).all():
             return None
         is_leading = list(kind.table.columns).index(header) < LEADING_COLUMNS
         if words.endswith(_NAME_ENDINGS) and (is_leading or not kind.links):

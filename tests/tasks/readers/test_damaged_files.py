@@ -43,6 +43,25 @@ SOURCES = {
     "parquet": {"facts.parquet": binary_facts()[0]},
     "xlsx": {"facts.xlsx": binary_facts()[1]},
     "ntriples": {"facts.nt": '<a:x> <a:p> "\\u00e9"@en .\n_:b <a:p> <a:x> .\n'},
+    "turtle": {"a.ttl": '@prefix : <a:> .\n:x a :C ; :p "é, b"@en, [ :q 1.5 ] .\n'},
+    "wikidata": {
+        "dump.json": [
+            {
+                "id": "Q1",
+                "labels": {"en": {"value": "A"}},
+                "claims": {
+                    "P1": [{"mainsnak": {"datavalue": {"type": "quantity", "value": {"amount": "+1", "unit": "1"}}}}]
+                },
+            }
+        ]
+    },
+    "related": {
+        "teams.csv": "id,name,area (m2)\n1,Reds,5\n2,Blues,7\n",
+        "players.json": [{"name": "Al", "team_id": 1, "caps": [{"year": 2001}], "tags": ["x"]}, {"name": "Bo"}],
+        "fans.csv": "team_id,fan\n1,a|b\n2,c\n",
+        "hyperqa.toml": '[tables.teams]\nkey = "id"\n',
+    },
+    "neo4j": {"n.csv": "k:ID,name,:LABEL\n1,Al,P;Q\n", "r.csv": ":START_ID,:END_ID,:TYPE,w:int\n1,1,R,2\n"},
     "pathquestion": {"PQ-2H.txt": "who ?\tb(b/)\ta#r#b#<end>#b\n", "2H-kb.txt": "a\tr\tb\n"},
     "metaqa": {"kb.txt": "a|r|b\n", "1-hop/vanilla/qa_test.txt": "who [a]\tb|c\n"},
     "kvqa": {
