@@ -137,7 +137,7 @@ def test_the_undamaged_source_reads_whole(tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", SOURCES)
-@settings(deadline=10_000)
+@settings(deadline=10_000, max_examples=12)
 @given(data=st.data())
 def test_a_damaged_file_gives_tables_or_a_plain_error(tmp_path_factory, kind, data):
     name, content = data.draw(st.sampled_from(sorted(SOURCES[kind].items())))

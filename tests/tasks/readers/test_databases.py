@@ -144,8 +144,8 @@ def socket_folder():
                 connection.execute(SCHOOL)
                 connection.execute("""
                     CREATE SCHEMA sport;
-                    CREATE TABLE sport.clubs (name TEXT, coach INTEGER REFERENCES teachers, days TEXT[], logo BYTEA, y INT)
-                        PARTITION BY RANGE (y);
+                    CREATE TABLE sport.clubs (name TEXT, coach INTEGER REFERENCES teachers, days TEXT[], logo BYTEA,
+                        y INT) PARTITION BY RANGE (y);
                     CREATE TABLE sport.clubs_rest PARTITION OF sport.clubs DEFAULT;
                     INSERT INTO sport.clubs VALUES ('Chess', 1, '{Mon,Fri}', '\\x00ff', 1);
                 """)

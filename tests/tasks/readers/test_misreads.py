@@ -174,11 +174,21 @@ def test_people_in_photos_are_found_however_they_are_typed(read_source):
     ("files", "folders"),
     [
         (("scene_graphs.json", "VG_100K/1.jpg", "VG_100K_2/2.jpg"), ["VG_100K", "VG_100K_2"]),
-        (("scene_graphs.json", "images/VG_100K/1.jpg", "images/VG_100K_2/2.jpg"), ["images/VG_100K", "images/VG_100K_2"]),
-        (("new_dataset_release/all_qs_dict_release.json", "new_dataset_release/all_fact_triples_release.json", "images/1.jpg"), ["images"]),
+        (
+            ("scene_graphs.json", "images/VG_100K/1.jpg", "images/VG_100K_2/2.jpg"),
+            ["images/VG_100K", "images/VG_100K_2"],
+        ),
+        (
+            (
+                "new_dataset_release/all_qs_dict_release.json",
+                "new_dataset_release/all_fact_triples_release.json",
+                "images/1.jpg",
+            ),
+            ["images"],
+        ),
         (("2019/summer/1.jpg", "2019/summer/1.jpg.json", "notes.txt"), ["."]),
     ],
-)  # fmt: skip
+)
 def test_every_folder_of_photos_is_found(tmp_path, files, folders):
     for name in files:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

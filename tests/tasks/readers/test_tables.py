@@ -74,7 +74,10 @@ SAVINGS = {
     "row of units": ("people.csv", text([HEADER, ["", "", "", "cm"], *PEOPLE]).replace(" (cm)", "")),
     "R's nulls": ("people.csv", text().replace(",,", ",NA,")),
     "guarded zeros": ("people.csv", re.sub(r",(\d{5})\n", r',="\1"\n', text())),
-    "day numbers": ("people.csv", text().replace("1984-03-25", "30766").replace("1990-11-02", "33179").replace("1975-07-14", "27589")),
+    "day numbers": (
+        "people.csv",
+        text().replace("1984-03-25", "30766").replace("1990-11-02", "33179").replace("1975-07-14", "27589"),
+    ),
     "pandas' lists": ("people.csv", text([HEADER, *([*row[:4], row[4].split("|"), *row[5:]] for row in PEOPLE)])),
     "lists with commas": ("people.csv", text([[cell.replace("|", ", ") for cell in row] for row in (HEADER, *PEOPLE)])),
     "header twice": ("people.csv", text([HEADER, PEOPLE[0], HEADER, *PEOPLE[1:]])),
@@ -84,7 +87,7 @@ SAVINGS = {
     "JSON": ("people.json", json.dumps({"count": 3, "data": RECORDS})),
     "JSON Lines": ("people.jsonl", "\n".join(map(json.dumps, RECORDS))),
     "Parquet": ("people.parquet", parquet()),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
@@ -126,7 +129,8 @@ def test_related_tables_are_linked_by_their_names_and_values(read_source):
 
 def test_numbers_that_merely_match_keys_are_no_links(read_source):
     teams = "id,name,rank\n1,Reds,2\n2,Blues,3\n3,Greens,1\n"
-    players = "id,name,team_id,goals,team_size,team_status,shirt,store_id\n1,Al,1,2,3,1,3,1\n2,Bo,2,3,2,2,1,2\n3,Cy,2,1,1,1,2,3\n"
+    players = "id,name,team_id,goals,team_size,team_status,shirt,store_id\n"
+    players += "1,Al,1,2,3,1,3,1\n2,Bo,2,3,2,2,1,2\n3,Cy,2,1,1,1,2,3\n"
     read = read_source({"teams.csv": teams, "players.csv": players})
     assert read.links == {"team"} and "for their keys: store_id" in read.account
     assert read.tails("Al", "goals") == {"2"}
