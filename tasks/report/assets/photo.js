@@ -22,15 +22,16 @@ function peopleList(photo) {
   return photo.people.length > 0 && tag("ol", { class: "people" }, photo.people.map(entry));
 }
 
-function sceneGraph(photo) {
+function objectList(photo) {
   const names = distinct(photo.objects.map((object) => object.name));
-  return [names.length > 0 && quiet(`Objects: ${names.join(", ")}`), photo.relations.map(showChain)];
+  return names.length > 0 && quiet(`Objects: ${names.join(", ")}`);
 }
 
 function enlarge(photo) {
   const dialog = tag("dialog", { "aria-label": photo.image, onclose: () => dialog.remove() },
     tag("header", {}, tag("h3", {}, photo.image), tag("button", { onclick: () => dialog.close() }, "Close")),
-    tag("div", { class: "scrolls", tabindex: 0 }, picture(photo, true)), peopleList(photo), photo.caption && tag("p", {}, photo.caption), sceneGraph(photo));
+    tag("div", { class: "scrolls", tabindex: 0 }, picture(photo, true)), peopleList(photo), objectList(photo),
+    photo.caption && tag("p", {}, photo.caption), photo.relations.map(showChain));
   dialog.onclick = (event) => event.target === dialog && dialog.close();
   document.body.append(dialog);
   dialog.showModal();
@@ -39,5 +40,5 @@ function enlarge(photo) {
 function showPhoto(photo) {
   const button = { class: "enlarge", title: "Enlarge", "aria-label": `Enlarge ${photo.image}`, onclick: () => enlarge(photo) };
   const hasFaces = photo.people.some((person) => person.box);
-  return tag("figure", {}, photo.src && tag("button", button, picture(photo, !hasFaces)), peopleList(photo));
+  return tag("figure", {}, photo.src && tag("button", button, picture(photo, !hasFaces)), peopleList(photo), objectList(photo));
 }

@@ -84,7 +84,7 @@ function photoList(data) {
     layout: "photos",
     items: () => pictured,
     words: (photo) => [photo.image, photo.caption, photo.taken, peopleIn(photo), photo.objects.map((object) => object.name), photo.relations],
-    show: (photo) => tag("article", {}, showPhoto(photo), quiet(photo.image, photo.taken), photo.caption && tag("p", {}, photo.caption), sceneGraph(photo)),
+    show: (photo) => tag("article", {}, showPhoto(photo), quiet(photo.image, photo.taken), photo.caption && tag("p", {}, photo.caption), photo.relations.map(showChain)),
   });
 }
 
