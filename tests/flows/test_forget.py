@@ -139,3 +139,12 @@ def test_every_column_of_codes_is_known_to_hold_entities_or_not():
     others = "code relation question position out_of start end hops fold epoch group face naming"
     columns = {name for table in COLUMNS.values() for name, kind in table.items() if kind == Code}
     assert {name for name in columns if not ENTITY_CODE.fullmatch(name)} <= set(others.split())
+
+
+@pytest.mark.parametrize("name", ["Faces", "Facts", "Test"])
+def test_a_name_may_be_one_of_the_products_own_words(tmp_path, warehouse, name):
+    source = make_source(tmp_path / "source", [*FACTS, (name, "born in", "Paris")], [("Who?", "Paris", "test")])
+    api.build(source, warehouse=warehouse)
+    api.forget(name, warehouse=warehouse)
+    assert main(["build", "--warehouse", str(warehouse)]) == 0
+    assert rows("SELECT count(*), (SELECT count(*) FROM questions) FROM facts", warehouse) == [(len(FACTS), 1)]

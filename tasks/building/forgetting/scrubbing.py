@@ -25,6 +25,7 @@ _NEVER_NAMES = re.compile(
     r".*_classes|(gold_)?relations?|predicate|class|qualifier|unit|value_type|folds|part|wording|source|model|split"
     r"|metric|operator|settings|run_id|evaluation_id|data_version|digest"
 )
+_FIELD = re.compile("[a-z]+")
 _OF_ITS_ENTITY = ("name", "aliases", "file")  # beside an `entity`, these are that entity's, even if it is a namesake
 _PHOTO_TEXTS = ("caption", "people")  # a photo stays when only these name someone
 _WHO_IS_PICTURED = ("gallery", "faces", "face_names")
@@ -191,13 +192,18 @@ class Scrubber:
         kept = self.frame(PurePosixPath(stem).name, frame)
         return file if kept.equals(frame) else store.write_frame(stem, kept)
 
-    def document(self, value: Any, words: Collection[str] = ()) -> Any:
+    def document(self, value: Any, words: Collection[str] | None = None) -> Any:
         """JSON with a stand-in for each text that names them, or is one of `words`. Lists keep their numbering."""
         stand_ins: dict[str, str] = {}
 
         def without_them(item: Any) -> Any:
             if isinstance(item, dict):
-                return {without_them(key): without_them(inner) for key, inner in item.items()}
+                # Keys are the code's own words, except in a vocabulary's counts.
+                is_counts = words is not None and all(isinstance(inner, int | float) for inner in item.values())
+                return {
+                    key if _FIELD.fullmatch(key) and not is_counts else without_them(key): without_them(inner)
+                    for key, inner in item.items()
+                }
             if isinstance(item, list):
                 return [without_them(inner) for inner in item]
             if isinstance(item, str) and (self.names_someone(item) or (words and words_of(item) in words)):
