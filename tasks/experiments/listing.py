@@ -7,21 +7,18 @@ import polars as pl
 
 from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.columns import RUN_TABLES
-from hyperqa.warehouse.manifest import Manifest
+from hyperqa.warehouse.manifest import Manifest, matching_run
 from hyperqa.warehouse.pins import PIN
 
 HEADLINES = ("accuracy", "predcls_recall@50")  # a run has one of them
-SHORTEST_ID = 4
 
 
 def find_run(known: list[str], given: str) -> str:
     """A run's id, from the whole of it or from its end."""
-    found = [run for run in known if run == given or (len(given) >= SHORTEST_ID and run.endswith(given))]
-    if len(found) > 1:
-        raise UserError(f"Several runs end in {given}: {', '.join(found)}.")
-    if not found:
+    found = matching_run(known, given)
+    if found is None:
         raise UserError(f"There is no run {given!r}. `hyperqa runs` lists them.")
-    return found[0]
+    return found
 
 
 def headline_scores(store: Warehouse, manifest: Manifest) -> pl.DataFrame:

@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from hyperqa.tasks.experiments.listing import HEADLINES, SHORTEST_ID
+from hyperqa.tasks.experiments.listing import HEADLINES
 from hyperqa.tasks.graph.knowledge import Knowledge
-from hyperqa.warehouse.manifest import Manifest
+from hyperqa.warehouse.manifest import SHORTEST_ID, Manifest
 
 col = pl.col
 
