@@ -6,6 +6,7 @@ from functools import cache
 import inflection
 
 from hyperqa.tasks.language.text import WORD
+from hyperqa.tasks.language.units import is_unit
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -32,6 +33,9 @@ _BRACKETED_UNITS = (
     )
     | {"sq km", "sq mi", "sq ft", "sq m"}
 )
+_SYMBOL = re.compile(r"\w+/\w+|[a-z][A-Z][a-z]?|[MG]?(Hz|Pa)|[µμ]\w+|[WVL]")
+_TEMPERATURE = re.compile(r"temp|(melting|boiling|freezing)", re.I)
+_DURATIONS = word_set("duration runtime time length wait delay")
 _BRACKETED = re.compile(r"(.+?)\s*[(\[](?:in )?([^()\[\]]+)[)\]]")
 
 
@@ -45,15 +49,20 @@ def plain_words(identifier: str) -> str:
 
 
 def is_written_unit(text: str) -> bool:
-    return text.strip().lower() in _BRACKETED_UNITS
+    """The library is asked only about symbols, such as kPa or g/cm3, which no header uses as a word."""
+    text = text.strip()
+    is_listed = (text.lower() if len(text) > 1 else text) in _BRACKETED_UNITS  # M is millions, or male
+    return is_listed or (bool(_SYMBOL.fullmatch(text)) and is_unit(text))
 
 
 def split_unit(header: str) -> tuple[str, str | None]:
     """`Area (km2)` and `weight_kg` as a relation and its unit."""
-    if (match := _BRACKETED.fullmatch(header)) and is_written_unit(match[2]):
+    match = _BRACKETED.fullmatch(header)
+    if match and (is_written_unit(match[2]) or (match[2] == "K" and _TEMPERATURE.search(match[1]))):
         unit = match[2].strip()
         return plain_words(match[1]), unit.lower() if unit.lower() in _UNIT_ENDINGS else unit
     *words, last = plain_words(header).split(" ")
-    if words and last in _UNIT_ENDINGS and words[-1] not in ("per", "sq", "square", "of"):
+    is_minutes = last in ("min", "mins") and words and words[-1] in _DURATIONS
+    if words and (last in _UNIT_ENDINGS or is_minutes) and words[-1] not in ("per", "sq", "square", "of"):
         return " ".join(words).removesuffix(" in"), last
     return plain_words(header), None

@@ -9,7 +9,7 @@ import polars as pl
 from hyperqa.tasks.language.text import singular
 from hyperqa.tasks.readers.formats.grid import Table
 from hyperqa.tasks.readers.journal import Journal
-from hyperqa.tasks.readers.relational.kinds import GENERIC_CLASS, ID_WORDS, Kind, is_id_like, stem
+from hyperqa.tasks.readers.relational.kinds import GENERIC_CLASS, ID_WORDS, NEARLY_UNIQUE, Kind, is_id_like, stem
 from hyperqa.tasks.readers.wording import plain_words, word_set
 
 _KEY_HEADERS = (*ID_WORDS, "sku", "isbn")
@@ -23,7 +23,6 @@ _VERSION = re.compile(r"(?<=[a-z]{3})\d+$|^[vq]?\d+$")
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 MIN_WORD_LETTERS = 4
 MIN_TABLES_WITH_PREFIX = 3
-NEARLY_UNIQUE = 0.98  # a column that is named as the key is one, despite a repeated row
 
 
 def _class_words(table: Table) -> str:

@@ -6,8 +6,8 @@ import polars as pl
 
 from hyperqa.tasks.readers.formats.cells import without_items
 from hyperqa.tasks.readers.journal import counted
-from hyperqa.tasks.readers.relational.kinds import GENERIC_CLASS, Kind, Link, is_id_like, stem
-from hyperqa.tasks.readers.relational.naming import alias_columns, joined, key_names
+from hyperqa.tasks.readers.relational.kinds import GENERIC_CLASS, Kind, Link
+from hyperqa.tasks.readers.relational.naming import alias_columns, joined, number_column, numbered_names
 from hyperqa.tasks.readers.source import Source
 
 DESCRIBING_COLUMNS = 2  # name a row that has neither a name nor a key
@@ -39,9 +39,8 @@ class Identities:
     def _plain_names(self, kind: Kind) -> pl.Series:
         """Names that need no other table: from the naming columns, else the key, else the row's number."""
         names = f"{kind.name} " + pl.int_range(1, len(kind.table) + 1, eager=True).cast(pl.String)
-        numbered = (header for header in kind.table.columns if is_id_like(header) and stem(header) == kind.name)
-        if header := kind.key or next(numbered, None):
-            names = key_names(kind, header).fill_null(names)
+        if header := number_column(kind):
+            names = numbered_names(kind, header).fill_null(names)
         if kind.naming:
             names = joined([without_items(kind[header]) for header in kind.naming], " ").fill_null(names)
         return names
@@ -54,8 +53,7 @@ class Identities:
 
     def names(self, kind: Kind) -> pl.Series:
         if kind not in self._names:
-            is_numbered = any(is_id_like(header) and stem(header) == kind.name for header in kind.table.columns)
-            if kind.naming or kind.key or is_numbered:
+            if kind.naming or number_column(kind):
                 self._names[kind] = self._plain_names(kind)
             else:
                 headers = list(kind.table.settings.key) or list(kind.table.columns)[:DESCRIBING_COLUMNS]
@@ -126,8 +124,9 @@ class Identities:
         for header in alias_columns(kind):
             cells = kind.cells((header,))
             spellings.append(pl.DataFrame({"entity": ids.gather(cells["row"]), "name": cells["cell"]}))
-        if kind.key and kind.name != GENERIC_CLASS and (kind.key in kind.numeric or not kind.naming):
-            spellings.append(pl.DataFrame({"entity": ids, "name": f"{kind.name} " + kind[kind.key]}))
+        for header in dict.fromkeys(filter(None, [number_column(kind), kind.key])):
+            if kind.name != GENERIC_CLASS and (header in kind.numeric or not kind.naming):
+                spellings.append(pl.DataFrame({"entity": ids, "name": f"{kind.name} " + kind[header]}))
         self._source.names.add_frame(pl.concat(spellings).drop_nulls())
         if kind.name != GENERIC_CLASS or kind.table.id_prefix is None:
             self._source.classes.add_frame(

@@ -11,11 +11,13 @@ from hyperqa.tasks.readers.lists import list_separator, split_cells
 from hyperqa.tasks.readers.wording import plain_words
 
 ID_WORDS = ("id", "ids", "uid", "uuid", "guid", "key", "pk", "fk", "ref", "code", "no", "nr", "num", "number")
+SPOKEN_KEYS = ("code", "no", "nr", "number", "ref")  # which people use, as they do not a database's own ids
 _HANDLES = ("abbreviation", "sku", "email", "username")
 GENERIC_CLASS = "item"
 NUMBER = r"^[-+]?\d+(\.\d+)?$"
 MOSTLY_FILLED = 0.9
 MOSTLY_DISTINCT = 0.8
+NEARLY_UNIQUE = 0.98  # a column that is named as the key is one, despite a repeated row
 
 
 def stem(header: str) -> str:
@@ -97,6 +99,9 @@ class Kind:
     def rows_for(self, cells: pl.Series, columns: tuple[str, ...]) -> pl.Series:
         """The row that each cell names, or null. An exact spelling comes first."""
         lookup = self.lookup(columns)
+        if len(cells) < len(lookup):  # scanning a large table is far quicker than indexing it
+            is_wanted = pl.col("cell").is_in(cells.implode()) | pl.col("match").is_in(comparable(cells).implode())
+            lookup = lookup.filter(is_wanted)
         rows = cells.replace_strict(lookup["cell"], lookup["target"], default=None, return_dtype=pl.UInt32)
         if not rows.has_nulls():
             return rows

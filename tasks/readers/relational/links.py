@@ -1,5 +1,7 @@
 """Finding the columns that point at rows: from declarations, else from their names and values."""
 
+import math
+import re
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -20,15 +22,22 @@ MIN_TELLING_NUMBERS = 3
 MIN_TELLING_TEXTS = 2
 MIN_ABBREVIATION = 3  # letters
 SAMPLED_VALUES = 2000
-_SAME_KIND_ROLES = word_set(
-    "parent manager mgr boss supervisor reports mother father spouse mentor friend predecessor successor previous "
-    "next prerequisite"
+DECISIVE_ODDS = 100
+MIN_SPANNING_VALUES = 5
+SPANNED_SHARE = 0.6  # of a table's keys
+_SAME_KIND_ROLES = word_set("parent predecessor successor previous next prerequisite sequel prequel")
+_FELLOW_ROLES = word_set("manager mgr boss supervisor reports mother father spouse mentor friend")
+_PERSON_ROLES = _FELLOW_ROLES | word_set(
+    "by assigned rep lead head captain coach agent recipient host guest chair judge referee nurse chef pilot contact"
 )
-_PERSON_ROLES = word_set(
-    "by manager owner author assignee assigned rep lead head director creator sender recipient buyer seller follower "
-    "followee followed friend teacher captain"
+_PEOPLE = word_set("person staff faculty personnel student patient client agent athlete nurse coach crew contact")
+# Each would have a table of its own, and is no role of some other people.
+_TRADERS = word_set("customer vendor supplier manufacturer shipper carrier publisher distributor retailer provider")
+_AGENT_NOUN = re.compile(r"\w{2,}(er|or|ee|ist|ian)")
+_NOT_AGENTS = word_set(
+    "order number offer paper folder chapter quarter semester sector color center counter transfer tier river "
+    "letter filter server container computer sensor motor monitor floor border committee degree playlist wishlist"
 )
-_PEOPLE = word_set("person user employee staff member")
 _COUNTING_WORDS = word_set("number num no n")
 
 
@@ -36,9 +45,10 @@ class Affinity(IntEnum):
     """How well a column's name suits a table."""
 
     NONE = 0
-    ROLE = 1  # `owner`, for a table of people
-    PART = 2  # `maker` for car makers, `cust` for customers, `parent` for the table itself
-    NAME = 3
+    HINT = 1  # `mother`, for a table of anything
+    ROLE = 2  # `owner`, for a table of people
+    PART = 3  # `maker` for car makers, `cust` for customers, `parent` for the table itself
+    NAME = 4
 
 
 class Candidate(NamedTuple):
@@ -58,6 +68,22 @@ def _abbreviates(header: str, target: Kind) -> bool:
     return len(word) >= MIN_ABBREVIATION and target.name.startswith(word) and word != target.name
 
 
+def _is_agent(noun: str) -> bool:
+    return bool(_AGENT_NOUN.fullmatch(noun)) and noun not in _NOT_AGENTS
+
+
+def _lists_people(kind: Kind) -> bool:
+    noun = kind.name.split()[-1]
+    return noun in _PEOPLE or _is_agent(noun) or len(kind.naming) > 1
+
+
+def _names_a_person(header: str) -> bool:
+    words = _about(header).split()
+    return not _PERSON_ROLES.isdisjoint(words) or (
+        is_id_like(header) and any(map(_is_agent, set(words[-1:]) - _TRADERS))
+    )
+
+
 def _affinity(kind: Kind, header: str, target: Kind, column: str) -> Affinity:
     about = singular(_about(header))
     noun = target.name.split()[-1]
@@ -66,18 +92,23 @@ def _affinity(kind: Kind, header: str, target: Kind, column: str) -> Affinity:
             return Affinity.NAME
         if not _SAME_KIND_ROLES.isdisjoint(_about(header).split()):
             return Affinity.PART
-    elif about:
+        if not _FELLOW_ROLES.isdisjoint(_about(header).split()):
+            return Affinity.PART if _lists_people(kind) else Affinity.HINT
+        return Affinity.NONE
+    if about:
         is_named_as_key = column == target.key and plain_words(header) == plain_words(column)
         if is_named_as_key or f" {about}".endswith(f" {target.name}"):
             return Affinity.NAME
         if about.rstrip("0123456789 ").split(" ")[-1] == noun or _abbreviates(header, target):
             return Affinity.PART
-    return Affinity.ROLE if noun in _PEOPLE and not _PERSON_ROLES.isdisjoint(about.split()) else Affinity.NONE
+    return Affinity.ROLE if _lists_people(target) and _names_a_person(header) else Affinity.NONE
 
 
 def _link(kind: Kind, header: str, target: Kind, column: str, basis: str) -> Link:
     relation = singular(_about(header)) if plain_words(header).endswith(" ids") else _about(header)
-    is_cut_short = _abbreviates(header, target) and relation not in target.name.split()
+    # dept_id is the department, if that table's key is spelt so too.
+    is_contracted = stem(column) == relation and re.fullmatch(".*".join(map(re.escape, relation)) + ".*", target.name)
+    is_cut_short = (_abbreviates(header, target) or is_contracted) and relation not in target.name.split()
     return Link((header,), target, (column,), basis, target.name if is_cut_short or not relation else relation)
 
 
@@ -130,14 +161,19 @@ def _is_amount(kind: Kind, header: str) -> bool:
 
 
 def _numbers_may_link(kind: Kind, header: str, target: Kind, affinity: Affinity) -> bool:
-    """Keys that count from 1 match any small numbers, so these need a name that suits."""
+    """Keys that count from 1 match any small numbers, so these need a name that suits, or to span those keys."""
     if _is_amount(kind, header):
         return False
     if affinity:
         return True
+    if not plain_words(header).endswith(" id"):
+        return False
     keys = target[str(target.key)].cast(pl.Float64)
-    are_sparse = (keys > 2 * len(keys)).any()
-    return are_sparse and is_id_like(header) and kind[header].drop_nulls().n_unique() >= MIN_TELLING_NUMBERS
+    numbers = kind[header].cast(pl.Float64, strict=False).drop_nulls().unique()
+    if (keys > 2 * len(keys)).any():
+        return len(numbers) >= MIN_TELLING_NUMBERS
+    is_spanning = numbers.max() == keys.max() and len(numbers) >= max(MIN_SPANNING_VALUES, SPANNED_SHARE * len(keys))
+    return is_spanning and target is not kind and not kind.is_unique(header)
 
 
 def _candidate(kind: Kind, header: str, values: pl.DataFrame, target: Kind, column: str) -> Candidate | None:
@@ -148,6 +184,8 @@ def _candidate(kind: Kind, header: str, values: pl.DataFrame, target: Kind, colu
         return None
     rows = target.rows_for(values["cell"], (column,))
     needed = FOUND_WHERE_NAMED if affinity == Affinity.NAME else FOUND_OTHERWISE
+    if header in kind.numeric and affinity <= Affinity.ROLE:
+        needed = NEARLY_ALL
     if target is kind:
         rows = rows.set((rows == values["row"]).fill_null(False), None)  # a row's other name is no link
         needed = needed if column == target.key else FOUND_AMONG_OWN_NAMES
@@ -156,13 +194,25 @@ def _candidate(kind: Kind, header: str, values: pl.DataFrame, target: Kind, colu
     return None if found < needed or is_coincidence else Candidate(affinity, found, target, column)
 
 
-def _best(kind: Kind, header: str, candidates: list[Candidate]) -> Candidate:
+def _best(kind: Kind, header: str, candidates: list[Candidate]) -> Candidate | None:
     def merit(candidate: Candidate) -> tuple[int, bool, float, bool]:
         is_exact = singular(stem(header)) == candidate.target.name
         return candidate.affinity, is_exact, candidate.found, candidate.column == candidate.target.key
 
-    best = max(candidates, key=merit)
-    tied = list(dict.fromkeys(other.target.table.name for other in candidates if merit(other) == merit(best)))
+    highest = max(map(merit, candidates))
+    equals = sorted(
+        (other for other in candidates if merit(other) == highest), key=lambda other: len(other.target.table)
+    )
+    best = equals[0]
+
+    def is_rival(other: Candidate) -> bool:
+        """Links into a far larger table would hardly all have fallen among the keys that the smallest has too."""
+        log_odds = kind[header].count() * math.log(len(other.target.table) / len(best.target.table))
+        return header not in kind.numeric or log_odds < math.log(DECISIVE_ODDS)
+
+    tied = list(dict.fromkeys(other.target.table.name for other in equals if is_rival(other)))
+    if len(tied) > 1 and not best.affinity and header in kind.numeric:
+        return None  # no more than chance
     if len(tied) > 1:
         readings = (f"links = {{ {quoted(header)} = {quoted(table)} }}" for table in tied)
         problem = f"{kind.table.label}: the column {header} could point at {' or '.join(tied)}."
@@ -190,8 +240,8 @@ def add_found_links(kind: Kind, kinds: list[Kind], targets: list[tuple[Kind, str
         if values["cell"].is_in(["yes", "no"]).all():
             continue
         tried = (_candidate(kind, header, values, *target) for target in targets if target != (kind, header))
-        if candidates := list(filter(None, tried)):
-            best = _best(kind, header, candidates)
+        candidates = list(filter(None, tried))
+        if candidates and (best := _best(kind, header, candidates)):
             basis = "by name and values" if best.affinity else "by values"
             found[header] = _link(kind, header, best.target, best.column, basis)
     # A name copied beside its key, as an order's ship name, is no second link.

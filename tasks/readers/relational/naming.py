@@ -1,10 +1,12 @@
 """Naming each row as a person would."""
 
+from enum import IntEnum
+
 import polars as pl
 
 from hyperqa.tasks.language.text import singular
 from hyperqa.tasks.readers.formats.cells import ITEM
-from hyperqa.tasks.readers.relational.kinds import MOSTLY_DISTINCT, Kind, is_id_like, stem
+from hyperqa.tasks.readers.relational.kinds import MOSTLY_DISTINCT, NEARLY_UNIQUE, SPOKEN_KEYS, Kind, is_id_like, stem
 from hyperqa.tasks.readers.wording import plain_words, word_set
 
 _FIRST_NAMES = ("first name", "firstname", "given name", "forename", "fname", "first", "name first")
@@ -28,12 +30,47 @@ LEADING_COLUMNS = 3
 MIN_TELLING_NUMBER = 1000  # a smaller number in a question is more likely an amount than a key
 
 
+class Naming(IntEnum):
+    """Why a column may name the rows, the best reason first."""
+
+    NAME = 1
+    TITLE = 2
+    SOME_NAME = 3
+    DESCRIPTION = 4
+    DISTINCT = 5
+
+
 def _is_wordy(kind: Kind, header: str) -> bool:
     cells = kind[header].drop_nulls()
     if header in kind.numeric or 2 * len(cells) < len(kind.table) or cells.str.starts_with(ITEM).any():
         return False
     is_short = cells.str.len_chars().sum() <= MAX_NAME_CHARACTERS * len(cells)
     return is_short and 2 * cells.str.contains(r"\p{L}{2}|\p{Lo}|^\p{L}").sum() > len(cells)
+
+
+def _is_own_noun(kind: Kind, header: str) -> bool:
+    """Breed, in a table of dog breeds; or Make, beside the key MakeId."""
+    return singular(plain_words(header)) in (kind.name, kind.name.split()[-1], kind.key and stem(kind.key))
+
+
+def _naming(kind: Kind, header: str) -> Naming | None:
+    words = plain_words(header)
+    own = words.removeprefix(f"{kind.name} ")
+    if own in _SURE_NAMES:  # with no key, a name on many rows is one thing, measured many times
+        return Naming.NAME if kind.key or kind[header].n_unique() > HALF_DISTINCT * len(kind.table) else None
+    if (_is_own_noun(kind, header) or own in ("title", "label")) and kind.is_unique(header, HALF_DISTINCT):
+        return Naming.TITLE
+    if not kind.is_unique(header, MOSTLY_DISTINCT) or not _NEVER_NAMES.isdisjoint(words.split()):
+        return None
+    if kind[header].str.contains(_DATE_OR_AMOUNT).all():
+        return None
+    headers = list(kind.table.columns)
+    is_leading = headers.index(header) < LEADING_COLUMNS
+    if words.endswith(_NAME_ENDINGS) and (is_leading or not kind.links):
+        return Naming.SOME_NAME if words.endswith(("name", "title")) else Naming.DESCRIPTION
+    # Where rows join other things, a later column that happens to be distinct is still no name.
+    is_first = header == next(other for other in headers if other != kind.key or other == header)
+    return Naming.DISTINCT if is_leading and not is_id_like(header) and (is_first or not kind.links) else None
 
 
 def naming_columns(kind: Kind) -> tuple[str, ...]:
@@ -46,30 +83,27 @@ def naming_columns(kind: Kind) -> tuple[str, ...]:
     last = next((spelt[words] for words in _LAST_NAMES if words in spelt), None)
     if "full name" in spelt:
         return (spelt["full name"],)
-    if last and (first or "name" in spelt) and not (first and "name" in spelt):
+    if last and bool(first) != ("name" in spelt):
         return (first or spelt["name"], last)
+    ranks = {header: rank for header in free if (rank := _naming(kind, header))}
+    return (min(ranks, key=ranks.__getitem__),) if ranks else ()
 
-    def rank(header: str) -> int | None:
-        words = plain_words(header)
-        own = words.removeprefix(f"{kind.name} ")
-        if own in _SURE_NAMES:  # with no key, a name on many rows is one thing, measured many times
-            return 0 if kind.key or kind[header].n_unique() > HALF_DISTINCT * len(kind.table) else None
-        is_own_noun = singular(words) in (kind.name, kind.name.split()[-1], kind.key and stem(kind.key))
-        if (is_own_noun or own in ("title", "label")) and kind.is_unique(header, HALF_DISTINCT):
-            return 1
-        if not kind.is_unique(header, MOSTLY_DISTINCT) or not _NEVER_NAMES.isdisjoint(words.split()):
-            return None
-        if kind[header].str.contains(_DATE_OR_AMOUNT).all():
-            return None
-        is_leading = list(kind.table.columns).index(header) < LEADING_COLUMNS
-        if words.endswith(_NAME_ENDINGS) and (is_leading or not kind.links):
-            return 2 if words.endswith(("name", "title")) else 3
-        # Where rows join other things, a column that happens to be distinct is still no name.
-        is_first = header == next(name for name in kind.table.columns if name != kind.key or name == header)
-        return 4 if is_leading and not is_id_like(header) and (is_first or not kind.links) else None
 
-    ranked = [(place, header) for header in free if (place := rank(header)) is not None]
-    return (min(ranked, key=lambda pair: pair[0])[1],) if ranked else ()
+def only_names(kind: Kind) -> bool:
+    """Whether the naming column says nothing else. An office that goes by its city still lies in that city."""
+    if len(kind.naming) != 1:
+        return False
+    return _is_own_noun(kind, kind.naming[0]) or plain_words(kind.naming[0]).endswith(_NAME_ENDINGS)
+
+
+def number_column(kind: Kind) -> str | None:
+    """What people call a row by, failing a name: its invoice or flight number rather than a database's own id."""
+    coded = [header for header in kind.table.columns if is_id_like(header) and header not in kind.links]
+    spoken = [header for header in coded if plain_words(header).endswith(SPOKEN_KEYS)]
+    own = [header for header in spoken if stem(header) in ("", kind.name, "reference", "serial", "tracking")]
+    lettered = [header for header in spoken if kind[header].str.contains(r"^[A-Z]+-?\d+$").all()]
+    distinct = [header for header in (*own, *lettered) if kind.is_unique(header, NEARLY_UNIQUE)]
+    return next(iter([*distinct, *filter(None, [kind.key]), *own]), None)
 
 
 def alias_columns(kind: Kind) -> list[str]:
@@ -79,7 +113,7 @@ def alias_columns(kind: Kind) -> list[str]:
         words = plain_words(header).removeprefix(f"{kind.name} ")
         is_code = header == kind.key or words.split()[0] in _CODE_WORDS or words in ("name", kind.name.split()[-1])
         is_free = header not in (*kind.links, *kind.naming, *kind.numeric, *aliases)
-        if is_free and (words in _ALIAS_HEADERS or (is_code and kind.is_unique(header, 0.98))):
+        if is_free and (words in _ALIAS_HEADERS or (is_code and kind.is_unique(header, NEARLY_UNIQUE))):
             aliases.append(header)
     return aliases
 
@@ -90,8 +124,8 @@ def joined(columns: list[pl.Series], separator: str) -> pl.Series:
     return texts.replace("", None)
 
 
-def key_names(kind: Kind, header: str) -> pl.Series:
+def numbered_names(kind: Kind, header: str) -> pl.Series:
     """Order 10248 is known by its number alone, and shipment 3 is not."""
     cells = kind[header]
     is_telling = header not in kind.numeric or (cells.cast(pl.Float64) >= MIN_TELLING_NUMBER).all()
-    return cells if is_telling and header == kind.key else f"{kind.name} " + cells
+    return cells if is_telling and kind.is_unique(header, NEARLY_UNIQUE) else f"{kind.name} " + cells

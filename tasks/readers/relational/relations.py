@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hyperqa.tasks.language.text import singular
-from hyperqa.tasks.readers.relational.kinds import Kind, Link
+from hyperqa.tasks.readers.relational.kinds import SPOKEN_KEYS, Kind, Link
+from hyperqa.tasks.readers.relational.naming import only_names
 from hyperqa.tasks.readers.wording import plain_words, split_unit, word_set
 
 _BOOKKEEPING = re.compile(r"(last )?(created|updated?|modified|inserted)( at| on| date)?")
@@ -17,7 +18,6 @@ _MONEY = re.compile("price|amount|cost|total|salary", re.I)
 _AMOUNT = r"^[-+]?[\d.,]+$"
 _JOINING_WORDS = word_set("to x has link map mapping xref")
 _UNIT_WORDS = ("unit", "units", "uom", "currency")
-_SPOKEN_KEYS = ("code", "no", "number")  # which people ask for, as they do not for a database's own ids
 
 
 class Pair(NamedTuple):
@@ -104,10 +104,10 @@ def _relation(kind: Kind, header: str) -> Relation:
 def _silent_columns(kind: Kind) -> set[str]:
     """Those that say who a row is, and nothing about it."""
     silent = {header for link in kind.links.values() for header in link.columns}
-    silent |= set(kind.naming if len(kind.naming) == 1 else ())
+    silent |= set(kind.naming if only_names(kind) else ())
     silent |= set(kind.extends.columns if kind.extends else ())
     if kind.key:
-        is_surrogate = kind.key in kind.numeric and not plain_words(kind.key).endswith(_SPOKEN_KEYS)
+        is_surrogate = kind.key in kind.numeric and not plain_words(kind.key).endswith(SPOKEN_KEYS)
         silent |= {kind.key} if is_surrogate or kind.table.id_prefix is not None else set()
     return silent - {*kind.links, *kind.table.settings.relations}
 

@@ -136,6 +136,31 @@ def test_numbers_that_merely_match_keys_are_no_links(read_source):
     assert read.tails("Al", "goals") == {"2"}
 
 
+def test_a_key_that_is_named_for_its_role_finds_its_table(read_source):
+    pupils = "".join(f"{number},Pupil {number},{number % 2 + 1},{number % 5 + 1}\n" for number in range(1, 13))
+    read = read_source(
+        {
+            "students.csv": "id,name,advisor_id,favourite_id\n" + pupils,
+            "teachers.csv": "id,name\n1,Al\n2,Bo\n",
+            "staff.csv": "id,name\n" + "".join(f"{number},Clerk {number}\n" for number in range(101, 109)),
+            "sports.csv": "id,name\n1,Polo\n2,Golf\n3,Judo\n4,Sumo\n5,Darts\n",
+            "trips.csv": "id,name,manager_id\n1,Zoo,2\n2,Sea,1\n3,Fort,1\n",
+        }
+    )
+    assert {("Pupil 1", "advisor", "Bo"), ("Pupil 4", "favourite", "Darts"), ("Zoo", "manager", "Bo")} <= read.facts
+
+
+def test_rows_go_by_the_number_or_the_word_that_people_use(read_source):
+    read = read_source(
+        {
+            "departments.csv": "dept_id,city,melting point (K),wait_min\n1,Leeds,14,5\n2,York,20,6\n",
+            "invoices.csv": "id,invoice_no,dept_id,total\n1,5001,2,9.5\n2,5002,2,3\n",
+        }
+    )
+    assert {("5001", "department", "York"), ("York", "city", "York")} <= read.facts
+    assert read.aliases("5001") == {"invoice 5001", "invoice 1"} and read.units == {"melting point": "K", "wait": "min"}
+
+
 def test_a_key_that_no_row_has_is_an_entity_outside_the_class(read_source):
     read = read_source(
         {"teams.csv": "id,name\n01,Reds\n02,Blues\n", "players.csv": "name,team_id\nAl,1.0\nBo,2.0\nCy,9.0\n"}
