@@ -33,8 +33,8 @@ def _numbers_that_are_values(facts: pl.DataFrame, names: pl.DataFrame, source: "
     )
     ids_are_numbers = is_number.sum() >= MOSTLY * len(known)
     needed = KNOWN_AS_HEADS if ids_are_numbers and names.is_empty() else KNOWN_WHERE_LISTED
-    values = []
-    links = []
+    values: list[str] = []
+    links: list[str] = []
     for relation, _, share in shares.filter(col("numeric") >= MOSTLY, col("known") > 0).sort("relation").iter_rows():
         if relation not in (*source.settings.links, *source.settings.values):
             is_amount = ids_are_numbers and not QUANTITY_WORDS.isdisjoint(plain_words(relation).split())

@@ -6,9 +6,9 @@ import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedIOBase, BytesIO
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 from hyperqa.tasks.readers.journal import Journal
 from hyperqa.warehouse import UserError
@@ -29,7 +29,7 @@ ENCODINGS = (
 )
 UNDECODED = "\ufdd0"  # stands for bytes that the encoding does not allow; no real text holds this code point
 UNDECODED_REASON = "the row holds bytes that are not valid in the file's encoding"
-codecs.register_error("hyperqa.mark", lambda error: (UNDECODED, error.end))  # type: ignore[attr-defined]
+codecs.register_error("hyperqa.mark", lambda error: (UNDECODED, error.end))
 
 
 def find(folder: Path, *names: str) -> Path | None:
@@ -54,10 +54,10 @@ def stem_of(path: Path) -> str:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BufferedIOBase]:
+def opened(path: Path) -> Iterator[IO[bytes]]:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            yield file
+            yield cast(IO[bytes], file)
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"{path} cannot be read: {error}.") from error
 
@@ -109,7 +109,7 @@ def read_text(path: Path, journal: Journal, encoding: str | None = None, among: 
 
 
 @contextmanager
-def utf8_stream(path: Path, journal: Journal) -> Iterator[BufferedIOBase]:
+def utf8_stream(path: Path, journal: Journal) -> Iterator[IO[bytes]]:
     """For formats that are UTF-8 by rule and may be too large to hold. Only their first lines are examined."""
     start = first_bytes(path, EXAMINED_BYTES)
     lines = start if len(start) < EXAMINED_BYTES else start.rpartition(b"\n")[0]

@@ -23,6 +23,8 @@ def _column(values: list[Any], kind: pl.DataType) -> pl.Series:
 
 
 def frame_of(rows: list[Row], schema: Schema) -> pl.DataFrame:
+    if not rows:
+        return pl.DataFrame(schema=schema)
     return pl.DataFrame({name: _column([row.get(name) for row in rows], kind) for name, kind in schema.items()})
 
 

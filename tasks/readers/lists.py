@@ -13,6 +13,7 @@ STORED = "stored"  # in place of a separator: the cells are lists by their own s
 MAX_ITEM_WORDS = 8
 SHORT_SHARE = 0.9  # of items; prose has longer stretches between its commas
 RECURRING_SHARE = 0.25
+SAMPLED_CELLS = 1000
 _BRACKETED = r"""^(\[(["'\d-].*)?\]|\{[^:]*\})$"""
 # A comma within a number or brackets, or before a company's or a son's suffix, parts nothing.
 _NO_BREAK = (
@@ -20,6 +21,7 @@ _NO_BREAK = (
     r"(?i)(),( ?(?:inc|ltd|llc|plc|co|corp|jr|sr|s\.a|d\.c|the)\b\.?(?:,|$))",
     r"(\([^()]*),([^()]*\))",
 )
+_MARKUP = r"://|&#?\w+;"
 _KEPT_COMMA = "\ufdd2"
 _NOT_PLURAL = re.compile(r"(ss|us|is|ics|^.{1,2}|[^s]|coordinates|coords|details|notes|comments|remarks)$")
 _WHOLE_WORDS = {
@@ -83,6 +85,11 @@ def _items_recur(lists: pl.Series) -> bool:
     return later.is_in(lists.list.first().implode()).sum() >= RECURRING_SHARE * len(later)
 
 
+def _is_prose(cells: pl.Series, separator: str) -> bool:
+    is_short = cells.str.split(separator).explode().str.count_matches(" ", literal=True) <= MAX_ITEM_WORDS
+    return is_short.sum() < SHORT_SHARE * len(is_short)
+
+
 def list_separator(cells: pl.Series, relation: str, *, signs_suffice: bool = True) -> str | None:
     """What parts a column's lists, if it holds any. With `signs_suffice`, a pipe or a semicolon is proof enough."""
     cells = cells.drop_nulls()
@@ -90,14 +97,15 @@ def list_separator(cells: pl.Series, relation: str, *, signs_suffice: bool = Tru
         return STORED
     last_word = relation.rsplit(" ", 1)[-1]
     for separator in "|;,":
-        if not cells.str.contains(separator, literal=True).any():
+        parted = cells.filter(cells.str.contains(separator, literal=True)).unique().sort()
+        parted = parted.gather_every(len(parted) // SAMPLED_CELLS + 1)
+        if parted.is_empty() or _is_prose(parted, separator):
             continue
-        lists = split_cells(cells.unique(), separator)
-        joined = lists.filter(lists.list.len() > 1)
-        items = joined.explode()
-        if joined.is_empty() or (items.str.count_matches(" ") < MAX_ITEM_WORDS).mean() < SHORT_SHARE:  # type: ignore[operator]
+        if separator != "|" and parted.str.contains(_MARKUP).any():
             continue
-        if cells.str.contains(r"://|&#?\w+;").any() and separator != "|":
+        lists = split_cells(parted, separator)
+        items = lists.filter(lists.list.len() > 1).explode()
+        if items.is_empty():
             continue
         has_digits = 2 * items.str.contains(r"\d").sum() >= len(items)
         if separator == "," and has_digits and last_word != "ids":  # decimals, dates and coordinates
@@ -106,7 +114,7 @@ def list_separator(cells: pl.Series, relation: str, *, signs_suffice: bool = Tru
         is_whole = last_word in _WHOLE_WORDS
         if signs_suffice and (is_plural or (separator != "," and not is_whole)):
             return separator
-        if not is_whole and _items_recur(lists):
+        if not is_whole and _items_recur(split_cells(cells.unique(), separator)):
             return separator
     return None
 

@@ -163,7 +163,7 @@ def _read_questions(file: str, rows: NumberedRows, source: Source) -> None:
 
 def _people(cell: str, directory: Directory) -> list[str]:
     """Commas and semicolons part names only where the pieces are known and the whole, like "Lee, Ann", is not."""
-    people = []
+    people: list[str] = []
     for item in cell_items(cell):
         pieces = [piece.strip() for piece in re.split("[,;]", item)]
         is_several = len(pieces) > 1 and not directory.find(item) and all(map(directory.find, pieces))

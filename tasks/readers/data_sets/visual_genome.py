@@ -123,5 +123,6 @@ def layout(folder: Path, subset: str | None) -> Layout:
     images = find(folder, "images")
     halves = [path for parent in (folder, images) if parent for name in _PHOTO_FOLDERS if (path := find(parent, name))]
     is_only_a_parent = any(half.parent == images for half in halves)
-    first, *more = [*([images] if images and not is_only_a_parent else []), *halves] or [None]
-    return Layout([*graphs, *questions.values()], fill, "qaVG", images=first, more_images=tuple(filter(None, more)))
+    folders = [images, *halves] if images and not is_only_a_parent else halves
+    first = folders[0] if folders else None
+    return Layout([*graphs, *questions.values()], fill, "qaVG", images=first, more_images=tuple(folders[1:]))

@@ -10,7 +10,9 @@ from hyperqa.tasks.language.text import clean
 
 ITEM = "\x1f"  # opens each item of a cell that its file stores as a list; clean text never holds it
 BINARY = "\ufdd1"  # stands for a picture or other bytes
-_NEEDS_CLEANING = r'[^ -~]|  |^ | $|^="|^$'
+# Common letters and signs that `clean` leaves as they are.
+_SETTLED = r" -~\xa1-\xac\xae-\u02ff\u038e-\u0482\u2010-\u2027\u20ac\u3041-\u3096\u30a1-\u9fff\uac00-\ud7a3"
+_NEEDS_CLEANING = rf'[^{_SETTLED}]|  |^ | $|^="|^$'
 
 
 def cell_text(value: object) -> str:

@@ -18,7 +18,7 @@ from hyperqa.tasks.readers.settings import Settings
 from hyperqa.warehouse import UserError
 
 if TYPE_CHECKING:
-    from sqlalchemy import Connection, Engine
+    from sqlalchemy import Connection, Engine, Result
 
 SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3", ".duckdb", ".ddb")
 ROWS_PER_BATCH = 50_000
@@ -57,7 +57,9 @@ def _fetch(connection: "Connection", label: str, name: str, schema: str | None, 
     from sqlalchemy import table as table_clause
 
     # No column types are given, so values come as stored, even where SQLite let in a date that is none.
-    result = connection.execute(select(literal_column("*")).select_from(table_clause(table, schema=schema)))
+    result: Result[Any] = connection.execute(
+        select(literal_column("*")).select_from(table_clause(table, schema=schema))
+    )
     header = [clean(column) for column in result.keys()]  # noqa: SIM118
     batches = [Grid.of_rows(label, name, [], header)]
     count = 0

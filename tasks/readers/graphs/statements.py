@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
-from io import BufferedIOBase, BytesIO
+from contextlib import contextmanager
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -34,6 +35,8 @@ _LINE_BY_LINE = ("N_TRIPLES", "N_QUADS")  # where one bad statement spoils no ot
 STATEMENTS_PER_BATCH = 50_000
 SNIFFED_BYTES = 2**16
 _SCHEMA_ORG = re.compile(r"https?://(www\.)?schema\.org/?(docs/jsonldcontext\.json(ld)?)?")
+_NAMES_SCHEMA_ORG = re.compile(rb'"@context"[\s:\[]*"https?://[w.]*schema')
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)["'][^>]*>""")
 _GENERATED_LABEL = r"^_:[0-9a-f]{20,32}$"
 col = pl.col
 
@@ -66,51 +69,56 @@ def _with_local_contexts(value: Any, key: str = "") -> Any:
 def _frame(lines: bytes) -> pl.DataFrame:
     """Split statements as Oxigraph writes them: one a line, with single spaces and the escapes of JSON."""
     text = pl.read_csv(lines, has_header=False, separator="\0", quote_char=None, schema={"line": pl.String})
-    parts = text.select(col("line").str.splitn(" ", 3).struct.rename_fields(["subject", "predicate", "rest"])).unnest(
-        "line"
+    terms = (
+        text["line"].str.strip_suffix(" .").str.splitn(" ", 3).struct.rename_fields(["subject", "predicate", "term"])
     )
-    rest = col("rest").str.strip_suffix(" .")
-    parts = parts.with_columns(literal=rest.str.starts_with('"'), rest=rest)
-    ending = col("rest").str.reverse().str.splitn('"', 2).struct[0].str.reverse()  # after a literal's closing quote
-    parts = parts.with_columns(ending=pl.when("literal").then(ending))
-    quoted = col("rest").str.head(col("rest").str.len_chars().cast(pl.Int64) - col("ending").str.len_chars())
+    parts = terms.struct.unnest().with_columns(literal=col("term").str.starts_with('"'))
+    # Each costly step sees only the terms that need it; the others are null to it.
+    is_marked = col("literal") & ~col("term").str.ends_with('"')
+    parts = parts.with_columns(mark=pl.when(is_marked).then("term").str.split('"').list.last())
+    parts = parts.with_columns(quoted=pl.when("literal").then(col("term").str.strip_suffix(col("mark").fill_null(""))))
+    unescaped = pl.when(col("quoted").str.contains("\\", literal=True)).then("quoted").str.json_decode(pl.String)
+    unquoted = col("quoted").str.strip_prefix('"').str.strip_suffix('"')
     return parts.select(
-        col("subject", "predicate").str.strip_chars("<>"),
-        object=pl.when("literal")
-        .then(pl.when("literal").then(quoted).str.json_decode(pl.String))
-        .otherwise(col("rest").str.strip_chars("<>")),
+        _without_brackets(col("subject", "predicate")),
+        object=pl.coalesce(unescaped, unquoted, _without_brackets(col("term"))),
         literal="literal",
-        language=pl.when(col("ending").str.starts_with("@")).then(col("ending").str.slice(1)),
-        datatype=pl.when(col("ending").str.starts_with("^")).then(col("ending").str.strip_chars("^<>")),
-        nested=col("rest").str.starts_with("<<"),
+        language=pl.when(col("mark").str.starts_with("@")).then(col("mark").str.strip_prefix("@")),
+        datatype=pl.when(col("mark").str.starts_with("^^")).then(_without_brackets(col("mark").str.strip_prefix("^^"))),
+        nested=col("term").str.starts_with("<<"),
     )
 
 
-def _batches(path: Path, file: BufferedIOBase, syntax: str, base: str, journal: Journal) -> Iterator[pl.DataFrame]:
+def _without_brackets(iris: pl.Expr) -> pl.Expr:
+    return iris.str.strip_prefix("<").str.strip_suffix(">")
+
+
+def _refusal(path: Path, syntax: str, error: SyntaxError) -> UserError:
+    if "remote context" in error.msg:
+        return UserError(f"{path} names a remote context, which is never fetched. Paste it into @context.")
+    return UserError(f"{path} is not valid {syntax}. {error.msg}.")
+
+
+def _batches(path: Path, file: IO[bytes], syntax: str, base: str, journal: Journal) -> Iterator[pl.DataFrame]:
     import pyoxigraph
 
-    parser = pyoxigraph.parse(file, getattr(pyoxigraph.RdfFormat, syntax), base_iri=base)
+    rdf_format = getattr(pyoxigraph.RdfFormat, syntax)
+    parser = pyoxigraph.parse(file, rdf_format, base_iri=base)
     last_bad_line = None
     finished = False
     while not finished:
         quads: list[pyoxigraph.Quad] = []
         try:
-            quads.extend(islice(parser, STATEMENTS_PER_BATCH))
+            quads.extend(islice(parser, STATEMENTS_PER_BATCH))  # keeps those that came before an error
             finished = len(quads) < STATEMENTS_PER_BATCH
         except SyntaxError as error:
-            if "remote context" in error.msg:
-                raise UserError(
-                    f"{path} names a remote context, which is never fetched. Paste it into @context."
-                ) from error
             if syntax not in _LINE_BY_LINE:
-                raise UserError(
-                    f"{path} is not valid {getattr(pyoxigraph.RdfFormat, syntax).name}. {error.msg}."
-                ) from error
+                raise _refusal(path, rdf_format.name, error) from error
             if error.lineno != last_bad_line:
                 journal.reject(path.name, error.lineno, f"not an RDF statement: {error.msg.split(': ', 1)[-1]}")
             last_bad_line = error.lineno
         if quads:
-            triples = quads if syntax in ("TURTLE", "N_TRIPLES", "RDF_XML") else [quad.triple for quad in quads]
+            triples = [quad.triple for quad in quads] if rdf_format.supports_datasets else quads
             yield _frame(pyoxigraph.serialize(triples, format=pyoxigraph.RdfFormat.N_TRIPLES) or b"")
 
 
@@ -127,16 +135,25 @@ def _with_steady_blank_nodes(statements: pl.DataFrame, scope: str) -> pl.DataFra
     )
 
 
+@contextmanager
+def _parser_input(path: Path, syntax: str, journal: Journal) -> Iterator[IO[bytes]]:
+    """The parser takes only UTF-8, while older ontologies declare Latin-1."""
+    start = first_bytes(path, SNIFFED_BYTES)
+    declared = _XML_ENCODING.match(start) if syntax == "RDF_XML" else None
+    if declared and declared[1].lower() not in (b"utf-8", b"utf8"):
+        check_encoding(declared[1].decode())
+        yield BytesIO(read_text(path, journal, declared[1].decode())[declared.end() :].encode())
+    elif syntax == "JSON_LD" and _NAMES_SCHEMA_ORG.search(start):
+        yield BytesIO(json.dumps(_with_local_contexts(read_json(path, journal))).encode())
+    else:
+        with opened(path) if syntax == "RDF_XML" else utf8_stream(path, journal) as file:
+            yield file
+
+
 def read_statements(path: Path, journal: Journal, base: str = "file:///", scope: str = "") -> pl.DataFrame:
     """(subject, predicate, object, literal, language, datatype), with the graphs of a data set joined."""
     syntax = _syntax(path)
-    with opened(path) if syntax == "RDF_XML" else utf8_stream(path, journal) as file:
-        if syntax == "JSON_LD" and re.search(
-            rb'"@context"[\s:\[]*"https?://[w.]*schema', first_bytes(path, SNIFFED_BYTES)
-        ):
-            file = BytesIO(json.dumps(_with_local_contexts(read_json(path, journal))).encode())
-        elif syntax == "RDF_XML":
-            file = _as_utf8_xml(path, file, journal)
+    with _parser_input(path, syntax, journal) as file:
         batches = list(_batches(path, file, syntax, base, journal))
     statements = pl.concat(batches) if batches else _frame(b"<a:a> <a:a> <a:a> .\n").clear()
     if nested := statements["nested"].sum():
@@ -144,12 +161,3 @@ def read_statements(path: Path, journal: Journal, base: str = "file:///", scope:
     statements = statements.filter(~col("nested")).drop("nested")
     has_blank_nodes = statements.select(pl.any_horizontal(col("subject", "object").str.starts_with("_:")).any()).item()
     return _with_steady_blank_nodes(statements, scope) if has_blank_nodes else statements
-
-
-def _as_utf8_xml(path: Path, file: BufferedIOBase, journal: Journal) -> BufferedIOBase:
-    """The parser takes only UTF-8, and older ontologies declare Latin-1."""
-    declared = re.match(rb"""<\?xml[^>]*encoding=["']([\w-]+)["'][^>]*>""", first_bytes(path, SNIFFED_BYTES))
-    if not declared or declared[1].lower() in (b"utf-8", b"utf8"):
-        return file
-    check_encoding(encoding := declared[1].decode())
-    return BytesIO(read_text(path, journal, encoding)[declared.end() :].encode())

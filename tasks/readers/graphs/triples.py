@@ -57,7 +57,7 @@ def match_parts(header: Cells) -> Parts:
 def _match_ends(header: Cells) -> Parts:
     """An edge list may name no relation."""
     parts = match_parts([*header, "r"])
-    ends = {end: parts[end] for end in ("head", "tail") if end in parts}
+    ends = {part: column for part, column in parts.items() if part != "relation"}
     return ends if tuple(map(plain_words, ends.values())) in _ENDS else {}
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from hyperqa.flows import api, summaries
 from hyperqa.tasks.language.text import clean
 from hyperqa.tasks.readers import locate
+from hyperqa.tasks.readers.formats.cells import clean_column
 from hyperqa.warehouse import UserError
 
 BORN = {("Ann", "born in", "Paris")}
@@ -84,6 +86,11 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, facts, separa
     path = tmp_path_factory.mktemp("written") / "facts.csv"
     path.write_bytes(out.getvalue().encode())
     assert locate(path).read().facts.frame().drop("literal").rows() == [tuple(map(clean, fact)) for fact in facts]
+
+
+def test_a_column_is_cleaned_as_each_cell_would_be():
+    cells = [f"a{chr(code)}{chr(code)}e" for code in range(0x10000) if not 0xD800 <= code <= 0xDFFF]
+    assert clean_column(pl.Series(cells)).to_list() == list(map(clean, cells))
 
 
 def test_a_question_may_span_lines(read_source):
