@@ -9,12 +9,14 @@ from typing import TypedDict
 from hyperqa.models.classifier import HypergraphConfig
 from hyperqa.models.graph_batches import GraphConfig
 from hyperqa.models.motifs import MotifsConfig
+from hyperqa.models.parser import ParserConfig
 from hyperqa.models.pointer import PointerConfig
 from hyperqa.models.training import Schedule
 from hyperqa.tasks.answerers.family import Recipe, Setting, Settings
 from hyperqa.tasks.answerers.graph_networks.family import AttentionFamily, FactorisedFamily, FpmcFamily, GraphFamily
 from hyperqa.tasks.answerers.hypergraphs import NETWORKS, HypergraphFamily
 from hyperqa.tasks.answerers.motifs.family import FrequencyFamily, MotifsFamily
+from hyperqa.tasks.answerers.parser.family import ParserFamily
 from hyperqa.tasks.answerers.pointer.family import PointerFamily
 from hyperqa.warehouse import UserError
 
@@ -51,7 +53,7 @@ _MAY_BE_ZERO = ("self_blocks", "guided_blocks")
 _MAX_DROPOUT = 0.95
 _NO_GRAPH: Settings = {"graph": False}
 MODELS = {
-    "hyperqa": Model(PointerFamily, PointerConfig),
+    "hyperqa": Model(ParserFamily, ParserConfig),
     "pointer": Model(PointerFamily, PointerConfig),
     "ht": Model(HypergraphFamily, HypergraphConfig),
     "transformer-sa": _compared(**_WORDS, guided_blocks=0),

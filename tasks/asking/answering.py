@@ -13,7 +13,7 @@ from hyperqa.tasks.experiments.runs import append_tables, open_knowledge
 from hyperqa.tasks.experiments.scoring import NO_ANSWER, best_answers, new_id, ranked_answers, relinked
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.language.text import clean
-from hyperqa.tasks.linking.links import link_questions
+from hyperqa.tasks.linking.links import PICTURED, link_questions
 from hyperqa.tasks.readers.source import Source
 from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.outputs import check_output, new_output
@@ -23,6 +23,17 @@ _VERDICT = ("reading", "sql", "unsure", "reason")  # said once of a question, an
 _BRACKETED = re.compile(r"\[([^\[\]]+)\]")
 _WRITERS = {".csv": "write_csv", ".tsv": "write_csv", ".jsonl": "write_ndjson", ".parquet": "write_parquet"}
 col = pl.col
+
+
+def _links_used(links: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
+    """For a model that finds its own names, those that it took stand in place of all that the question could hold."""
+    named = answers["named"][0] if len(answers) else None
+    if named is None:
+        return links
+    sources = dict(links["entity", "source"].iter_rows())
+    pictured = links.filter(col("source").is_in(PICTURED))["entity", "source", "position"].rows()
+    taken = [(code, "given" if sources.get(code) == "given" else "question", None) for code in dict.fromkeys(named)]
+    return pl.DataFrame(taken + pictured, {"entity": pl.Int32, "source": pl.String, "position": pl.Int32}, orient="row")
 
 
 class Answerer:
@@ -91,14 +102,14 @@ class Answerer:
             places = conform("places", pl.DataFrame(placed | {"image": name, "source": "photo", "score": 1.0}))
         questions = source.question_table().with_columns(image=pl.lit(name, pl.String))
         asked = self._linked(knowledge, questions, places)
-        links = asked.links
         answers = ranked_answers(self.checkpoint, knowledge, asked)
+        links = _links_used(asked.links, answers)
         result: dict[str, Any] = {"question": text, "run_id": self.checkpoint.run_id}
         if answers.is_empty():
             result |= {"reading": None, "sql": None, "unsure": True, "reason": NO_ANSWER}
         else:
             result |= {name: answers[name][0] for name in _VERDICT}
-        if links.is_empty() and answers.is_empty():
+        if links.is_empty() and answers["answer"].is_null().all():
             result |= {"entities": [], "answers": [], "suggestions": self.knowledge.names.nearest(text)}
         else:
             result |= self._found(links, answers)

@@ -1,5 +1,6 @@
 """From a warehouse's tables to a trained model and its test scores, whatever the model."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -15,6 +16,9 @@ from hyperqa.tasks.experiments.scoring import Evaluation
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.language.vectors import default_vectors, read_vectors
 from hyperqa.tasks.options import TrainOptions
+
+DEFAULT_MODEL = TrainOptions().model
+log = logging.getLogger("hyperqa")
 
 __all__ = ["OnStep", "learn", "score"]
 
@@ -43,6 +47,9 @@ def _plan(options: TrainOptions, build: dict[str, Any], on_step: OnStep) -> Plan
 def learn(
     knowledge: Knowledge, options: TrainOptions, build: dict[str, Any], on_step: OnStep
 ) -> tuple[Checkpoint, list[Epoch], Evaluation]:
+    if options.model == DEFAULT_MODEL and questions.are_about_scenes(knowledge):
+        log.warning("These questions are linked by what their photos show, which `pointer` ranks best. Training that.")
+        options = replace(options, model="pointer")
     kind = model_named(options.model).family
     plan = _plan(options, build, on_step)
     with repeatable(best_device()):

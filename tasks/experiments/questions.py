@@ -51,6 +51,13 @@ def _evaluate(checkpoint: Checkpoint, knowledge: Knowledge, asked: Asked) -> Eva
     return evaluation
 
 
+def are_about_scenes(knowledge: Knowledge) -> bool:
+    """Whether most answered questions have a photo with objects in it, and nobody known."""
+    answered = knowledge["questions"].filter(col("answers").list.len() > 0)
+    with_objects = answered.join(knowledge["scene_objects"], on="image", how="semi")
+    return 2 * len(with_objects.join(knowledge["places"], on="image", how="anti")) > len(answered)
+
+
 def learn(
     kind: type[Recipe], knowledge: Knowledge, options: TrainOptions, plan: Plan
 ) -> tuple[Checkpoint, Fitted, Evaluation]:

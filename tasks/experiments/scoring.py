@@ -72,9 +72,19 @@ def marked(knowledge: Knowledge, asked: Asked, answers: pl.DataFrame) -> pl.Data
         answers.with_columns(key=keyed(answers["answer"]))
         .join(exact, on=["question", "answer"], how="left", maintain_order="left")
         .join(loose, on=["question", "key"], how="left", maintain_order="left")
-        .with_columns(correct=col("exact").is_not_null() | col("loose").is_not_null())
+        .with_columns(correct=col("exact").is_not_null() | col("loose").is_not_null() | _rounds_to_gold(asked, answers))
         .drop("key", "exact", "loose")
     )
+
+
+def _rounds_to_gold(asked: Asked, answers: pl.DataFrame) -> pl.Series:
+    """Whether each answer is a number that rounds to its question's one answer, where that has decimals."""
+    golds = asked.questions["answers"]
+    only = golds.list.first().zip_with(golds.list.len() == 1, pl.Series([None], dtype=pl.String))
+    gold = only.gather(answers["question"])
+    half_unit = 0.5001 * 10.0 ** -gold.str.extract(r"^-?\d+\.(\d+)$").str.len_chars().cast(pl.Float64)
+    numbers = [texts.cast(pl.Float64, strict=False) for texts in (answers["answer"], gold)]
+    return ((numbers[0] - numbers[1]).abs() <= half_unit).fill_null(False)
 
 
 def best_answers(asked: Asked, answers: pl.DataFrame) -> pl.DataFrame:

@@ -53,6 +53,7 @@ class Knowledge:
         self.files = files
         self._walked = walked  # the build's hops, and whether it went backwards
         self._tables: dict[str, pl.DataFrame] = {}  # those that stand in for stored ones
+        self.stored = self  # in a copy with other photos, still the warehouse's own
         self._read: dict[str, pl.DataFrame] = {}
         self._indexes: dict[str, Any] = {}
 

@@ -25,6 +25,10 @@ class Vectors(ABC):
     @abstractmethod
     def _sums(self, phrases: list[str]) -> NDArray: ...
 
+    @abstractmethod
+    def is_word(self, word: str) -> bool:
+        """Whether a word is common enough to have a vector of its own."""
+
     @property
     def dimension(self) -> int:
         return self.table.shape[1]
@@ -47,6 +51,9 @@ class WordLlama(Vectors):
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizers/l2_supercat_tokenizer_config.json"))
         self._tokenizer.no_padding()
 
+    def is_word(self, word: str) -> bool:
+        return self._tokenizer.token_to_id(f"▁{word}") is not None
+
     def _sums(self, phrases: list[str]) -> NDArray:
         import torch
 
@@ -68,6 +75,9 @@ class WordTable(Vectors):
         self._rows = {word: row for row, word in reversed(list(enumerate(words)))}
         self._rows = {word.lower(): row for word, row in self._rows.items()} | self._rows
         self._spread = float(table[:1000].astype(np.float32).std())
+
+    def is_word(self, word: str) -> bool:
+        return word in self._rows
 
     def _vector(self, word: str) -> NDArray:
         if word in self._rows:

@@ -1,0 +1,1 @@
+"""The default model, which reads a question into a program."""

@@ -1,0 +1,88 @@
+"""From a question's likeliest programs to its readings: each distinct result, with the chance that it is meant."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyperqa.tasks.answerers.parser.accounting import Account, Taught
+from hyperqa.tasks.answerers.parser.beam import Parse
+from hyperqa.tasks.answerers.parser.matching import Matcher
+from hyperqa.tasks.answerers.parser.sheet import Sheet
+from hyperqa.tasks.programs import nodes
+from hyperqa.tasks.programs.actions import Item
+from hyperqa.tasks.programs.executor import Executor, Result
+
+# In log probability.
+UNEXPLAINED_WORD = 2.5
+UNCALLED_OP = 3.0
+EMPTY_RESULT = 1.0
+_NEGLIGIBLE = 7.0
+
+
+@dataclass
+class Reading:
+    parse: Parse
+    unexplained: list[int]
+    uncalled: list[str]
+    result: Result = None
+    score: float = 0.0
+    share: float = 0.0  # of all readings' weight, with those that give the same result
+
+    @property
+    def item(self) -> Item:
+        return self.parse.stacks[-1][-1]
+
+    @property
+    def program(self) -> nodes.Program:
+        program = self.item.node
+        assert isinstance(program, nodes.Program)
+        return program
+
+
+def is_empty(result: Result) -> bool:
+    return result is None or (isinstance(result, np.ndarray) and not len(result))
+
+
+def _has_empty_part(executor: Executor, parse: Parse, result: Result) -> bool:
+    """A count of nothing, or a "no" about nothing, is as suspect as an empty list."""
+    program = parse.stacks[-1][-1].node
+    inner = (
+        program.source
+        if isinstance(program, nodes.Count)
+        else program.among
+        if isinstance(program, nodes.IsIn)
+        else None
+    )
+    return is_empty(result) or (inner is not None and is_empty(executor.run(inner)))
+
+
+def readings(
+    matcher: Matcher,
+    executor: Executor,
+    sheet: Sheet,
+    parses: list[Parse],
+    taught: Taught,
+    empty_cost: float = EMPTY_RESULT,
+) -> list[Reading]:
+    """The best program for each result, likeliest first."""
+    found = []
+    for parse in parses:
+        account = Account(matcher, sheet, parse, taught)
+        reading = Reading(parse, account.unexplained(), account.uncalled())
+        reading.score = parse.score - UNEXPLAINED_WORD * len(reading.unexplained) - UNCALLED_OP * len(reading.uncalled)
+        found.append(reading)
+    best = max((reading.score for reading in found), default=0)
+    found = [reading for reading in found if reading.score > best - _NEGLIGIBLE - empty_cost]
+    for reading in found:
+        reading.result = executor.run(reading.program)
+        reading.score -= empty_cost * _has_empty_part(executor, reading.parse, reading.result)
+    total = sum(math.exp(reading.score - best) for reading in found)
+    by_result: dict[Hashable, Reading] = {}
+    for reading in sorted(found, key=lambda reading: -reading.score):
+        result = reading.result
+        key = result.astype(np.int32).tobytes() if isinstance(result, np.ndarray) else repr(result)
+        first = by_result.setdefault((key, reading.item.wording), reading)
+        first.share += math.exp(reading.score - best) / total
+    return sorted(by_result.values(), key=lambda reading: -reading.share)
