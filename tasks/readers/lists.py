@@ -107,7 +107,7 @@ def list_separator(cells: pl.Series, relation: str, *, signs_suffice: bool = Tru
         items = lists.filter(lists.list.len() > 1).explode()
         if items.is_empty():
             continue
-        has_digits = 2 * items.str.contains(r"\d").sum() >= len(items)
+        has_digits = 2 * items.str.contains(r"^\W*\d|\s\d+$").sum() >= len(items)
         if separator == "," and has_digits and last_word != "ids":  # decimals, dates and coordinates
             continue
         is_plural = not _NOT_PLURAL.search(last_word)

@@ -45,7 +45,7 @@ def plain_words(identifier: str) -> str:
     spaced = re.sub(r"(?<=[A-Z]{2})s\b", "S", identifier)
     for sign, word in _SIGNS.items():
         spaced = spaced.replace(sign, word)
-    return " ".join(WORD.findall(inflection.underscore(spaced))) or identifier
+    return " ".join(WORD.findall(inflection.underscore(spaced))) or identifier.strip() or "unnamed"
 
 
 def is_written_unit(text: str) -> bool:

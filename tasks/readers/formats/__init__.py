@@ -13,7 +13,9 @@ from hyperqa.tasks.readers.settings import Settings
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".psv", *JSON_SUFFIXES, ".parquet", *workbooks.SUFFIXES, *databases.SUFFIXES)
-_UNNAMED = re.compile(r"(sheet|tabelle|feuil|hoja|foglio|blad|table) ?\d*|data|results?|records|rows|items|value", re.I)
+_UNNAMED = re.compile(
+    r"(sheet|tabelle|feuil|hoja|foglio|blad|table) ?\d*|data|results?|records|rows|items|value|[\d\W]+", re.I
+)
 
 
 def read_grids(path: Path, settings: Settings, fit: Fit, journal: Journal, *, nested: bool = False) -> list[Grid]:

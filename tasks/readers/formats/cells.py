@@ -36,10 +36,10 @@ def cell_text(value: object) -> str:
         case bytes() | memoryview():
             return BINARY
         case list() | tuple():
-            return "".join(ITEM + cell_text(item).replace(ITEM, " ").strip() for item in value)
+            return "".join(ITEM + clean(cell_text(item)) for item in value)
         case dict():
             named = next((value[key] for key in ("name", "title", "label", "id") if key in value), None)
-            return cell_text(named) or "; ".join(f"{clean(str(key))}: {cell_text(item)}" for key, item in value.items())
+            return clean(cell_text(named) or "; ".join(f"{key}: {cell_text(item)}" for key, item in value.items()))
     return clean(str(value))
 
 

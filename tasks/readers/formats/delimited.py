@@ -70,9 +70,9 @@ def _separator(text: str, usual: str, fit: Fit) -> str:
     def merit(separator: str) -> tuple[float, ...]:
         rows = _sample(text, separator)
         widths = [len(cells) for cells in rows]
-        width, count = (
-            Counter(width for width in widths if width > 1).most_common(1)[0] if max(widths, default=0) > 1 else (1, 0)
-        )
+        counts = Counter(width for width in widths if width > 1)
+        width = max(counts, key=counts.__getitem__, default=0)
+        count = counts[width]
         expected = fit([trimmed(cells) for cells in rows])
         if not count or count < STEADY_SHARE * (len(rows) - widths.index(width)):
             return expected, False, separator == usual

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from hyperqa.tasks.readers.formats.cells import without_items
 from hyperqa.tasks.readers.formats.grid import Cells, Grid, Table
 from hyperqa.tasks.readers.graphs.triples import add_edges
 from hyperqa.tasks.readers.headers import describe_parts, given_header, table_under
@@ -34,7 +35,13 @@ def _column(header: str) -> Column:
     if not (match := _TYPED.fullmatch(header)):
         return Column(header, header)
     part = _NEO4J.get(match[2].upper())
-    return Column(header, match[1], part, f"{match[3]}/" if part and match[3] else "", bool(match[4]))
+    return Column(
+        header,
+        match[1] if part else match[1] or header,
+        part,
+        f"{match[3]}/" if part and match[3] else "",
+        bool(match[4]),
+    )
 
 
 def _header(grid: Grid) -> Cells:
@@ -50,7 +57,7 @@ def is_property_table(grid: Grid) -> bool:
 
 
 def _read_edges(table: Table, parts: dict[str, Column], properties: list[Column], source: Source) -> None:
-    ends = {end: parts[end].id_prefix + table.columns[parts[end].header] for end in ("head", "tail")}
+    ends = {end: parts[end].id_prefix + without_items(table.columns[parts[end].header]) for end in ("head", "tail")}
     naming = parts.get("relation") or parts.get("label")
     types = table.columns[naming.header] if naming else pl.repeat(table.name, len(table), eager=True)
     relations = types.replace({name: plain_words(name) for name in types.drop_nulls().unique()})
@@ -74,7 +81,7 @@ def _node_tables(table: Table, parts: dict[str, Column], properties: list[Column
     source.reject_lines(table.label, table.lines.filter(table.columns[identity.header].is_null()), "the id is empty")
     table = table.where(table.columns[identity.header].is_not_null())
     key = identity.name or identity.header
-    columns = {key: table.columns[identity.header]} | {
+    columns = {key: without_items(table.columns[identity.header])} | {
         column.name: table.columns[column.header] for column in properties
     }
     lists = {column.name: ";" for column in properties if column.is_list} | table.settings.lists

@@ -79,9 +79,12 @@ def _header_place(rows: list[Cells]) -> int | None:
     return place
 
 
+def _usual_width(rows: list[Cells]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0]
+
+
 def _three_wide(rows: list[Cells]) -> list[Cells]:
-    usual = Counter(map(len, rows)).most_common(1)[0][0]
-    return [cells for cells in rows if len(cells) == len(TRIPLE)] if usual <= len(TRIPLE) else []
+    return [cells for cells in rows if len(cells) == len(TRIPLE)] if _usual_width(rows) <= len(TRIPLE) else []
 
 
 def _first_row_is_a_header(rows: list[Cells]) -> bool:
@@ -142,12 +145,7 @@ def _table_of_triples(grid: Grid, source: Source) -> tuple[Table, Parts]:
     if found := shaped_table(grid, match_parts, source) if has_header else None:
         return found
     half_named = sum(plain_words(cell) in _KNOWN for cell in rows[0]) >= 2
-    if (
-        not header
-        and not half_named
-        and not grid.settings.columns
-        and Counter(map(len, rows)).most_common(1)[0][0] <= 3
-    ):
+    if not header and not half_named and not grid.settings.columns and _usual_width(rows) <= len(TRIPLE):
         source.note(grid.label, "no header: the columns are head, relation and tail")
         grid.delimited = True
         return table_under(grid, list(TRIPLE), 0, source), dict(zip(TRIPLE, TRIPLE, strict=True))

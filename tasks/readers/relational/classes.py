@@ -10,15 +10,16 @@ from hyperqa.tasks.language.text import singular
 from hyperqa.tasks.readers.formats.grid import Table
 from hyperqa.tasks.readers.journal import Journal
 from hyperqa.tasks.readers.relational.kinds import GENERIC_CLASS, ID_WORDS, NEARLY_UNIQUE, Kind, is_id_like, stem
-from hyperqa.tasks.readers.wording import plain_words, word_set
+from hyperqa.tasks.readers.wording import QUANTITY_WORDS, plain_words, word_set
 
 _KEY_HEADERS = (*ID_WORDS, "sku", "isbn")
 # Words of a table's name that say nothing about its rows.
 _FILLERS = word_set(
     "all clean cleaned copy csv data database dataset db dim download dump export file final full info information "
-    "list lookup master my names new nodes output part raw results sheet table tbl untitled vertices facts"
+    "list lookup master my names new nodes output part raw results sheet table tbl untitled vertices facts basics"
 )
 _NAMING_WORDS = word_set("name title label full first last")
+_CODE = r"^([A-Z0-9][A-Z0-9_-]{0,11}|[a-z]{1,4}[_-]?[0-9]+)$"
 _VERSION = re.compile(r"(?<=[a-z]{3})\d+$|^[vq]?\d+$")
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 MIN_WORD_LETTERS = 4
@@ -47,10 +48,18 @@ def _spaced(name: str, others: list[str]) -> str:
     return name
 
 
+def _holds_codes(header: str, cells: pl.Series) -> bool:
+    return (
+        not plain_words(header).endswith(("name", "title"))
+        and cells.str.contains(_CODE).all()
+        and cells.str.contains("[A-Za-z]").any()
+    )
+
+
 def _subject(table: Table) -> str:
     """What a first column such as Country or Player Name says that each row is."""
     header, cells = next(iter(table.columns.items()))
-    holds_names = not cells.str.contains(r"^\d").any()
+    holds_names = not cells.str.contains(r"^\d").any() and not _holds_codes(header, cells)
     if not cells.is_unique().all() or not (holds_names or is_id_like(header)):
         return ""
     return singular(" ".join(word for word in stem(header).split() if word not in _NAMING_WORDS))
@@ -117,7 +126,8 @@ def _with_spaced_headers(table: Table, classes: set[str]) -> Table:
     return replace(table, columns=columns, key=tuple(renamed.get(header, header) for header in table.key))
 
 
-def _key(kind: Kind, classes: set[str]) -> str | None:
+def _key(kind: Kind, classes: set[str], repeated: set[str]) -> str | None:
+    """`repeated` holds the headers under which some table repeats its values, as it does when pointing at another."""
     table = kind.table
     if declared := table.settings.key or table.key:
         return declared[0] if len(declared) == 1 and declared[0] in table.columns else None
@@ -125,7 +135,9 @@ def _key(kind: Kind, classes: set[str]) -> str | None:
     for place, header in enumerate(table.columns):
         about = singular(stem(header))
         is_own = plain_words(header) in _KEY_HEADERS or (is_id_like(header) and about == kind.name)
-        opens_table = place == 0 and is_id_like(header) and about not in classes
+        is_pointed_at = header in repeated and header in kind.numeric and QUANTITY_WORDS.isdisjoint(about.split())
+        is_key_like = place == 0 and (is_id_like(header) or is_pointed_at or _holds_codes(header, kind[header]))
+        opens_table = is_key_like and about not in classes - {kind.name}
         if (is_own or opens_table) and kind.is_unique(header, NEARLY_UNIQUE if is_own else 1):
             candidates.append(header)
     return min(candidates, key=lambda header: not plain_words(header).endswith("id"), default=None)
@@ -135,6 +147,10 @@ def kinds_of(tables: list[Table]) -> list[Kind]:
     names = _class_names(tables)
     classes = set(names)
     kinds = [Kind(_with_spaced_headers(table, classes), name) for table, name in zip(tables, names, strict=True)]
+    openers = {next(iter(kind.table.columns)) for kind in kinds}
+    repeated = {
+        header for kind in kinds for header in openers & kind.table.columns.keys() if not kind.is_unique(header)
+    }
     for kind in kinds:
-        kind.key = _key(kind, classes)
+        kind.key = _key(kind, classes, repeated)
     return kinds

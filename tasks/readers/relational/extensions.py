@@ -19,9 +19,10 @@ def _extended_class(name: str) -> str:
 def _extension(kind: Kind, header: str, base: Kind) -> Link | None:
     is_same_class = base.name in (kind.name, _extended_class(kind.name))
     has_same_names = not kind.key and kind.naming == base.naming == (header,)
+    has_same_key = header == kind.key == base.key and bool(stem(header)) and not kind.naming
     # Two tables that each have names, and ids that count from 1, list different things.
     has_own_numbering = header in kind.numeric and not stem(header) and kind.naming and base.naming
-    if has_own_numbering or not (is_same_class or has_same_names):
+    if has_own_numbering or not (is_same_class or has_same_names or has_same_key):
         return None
     needed = (FOUND_IN_SAME_CLASS if is_same_class else FOUND_BY_NAME_ALONE) * len(kind.table)
     for column in base.identifying_columns():

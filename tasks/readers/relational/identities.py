@@ -7,10 +7,15 @@ import polars as pl
 from hyperqa.tasks.readers.formats.cells import without_items
 from hyperqa.tasks.readers.journal import counted
 from hyperqa.tasks.readers.relational.kinds import GENERIC_CLASS, Kind, Link
-from hyperqa.tasks.readers.relational.naming import alias_columns, joined, number_column, numbered_names
+from hyperqa.tasks.readers.relational.naming import (
+    alias_columns,
+    describing_columns,
+    joined,
+    number_column,
+    numbered_names,
+)
 from hyperqa.tasks.readers.source import Source
 
-DESCRIBING_COLUMNS = 2  # name a row that has neither a name nor a key
 col = pl.col
 
 
@@ -53,10 +58,9 @@ class Identities:
 
     def names(self, kind: Kind) -> pl.Series:
         if kind not in self._names:
-            if kind.naming or number_column(kind):
+            if kind.naming or number_column(kind) or not (headers := describing_columns(kind)):
                 self._names[kind] = self._plain_names(kind)
             else:
-                headers = list(kind.table.settings.key) or list(kind.table.columns)[:DESCRIBING_COLUMNS]
                 described = f"{kind.name} " + joined([self._shown(kind, header) for header in headers], " / ")
                 self._names[kind] = described.fill_null(self._plain_names(kind))
         return self._names[kind]
@@ -123,7 +127,7 @@ class Identities:
             spellings = [spellings[0].filter(~col("entity").is_in(self.ids(kind.extends.target).implode()))]
         for header in alias_columns(kind):
             cells = kind.cells((header,))
-            spellings.append(pl.DataFrame({"entity": ids.gather(cells["row"]), "name": cells["cell"]}))
+            spellings.append(pl.DataFrame({"entity": ids.gather(cells["row"]), "name": without_items(cells["cell"])}))
         for header in dict.fromkeys(filter(None, [number_column(kind), kind.key])):
             if kind.name != GENERIC_CLASS and (header in kind.numeric or not kind.naming):
                 spellings.append(pl.DataFrame({"entity": ids, "name": f"{kind.name} " + kind[header]}))

@@ -6,6 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from hyperqa.tasks.language.text import singular
+from hyperqa.tasks.readers.formats.cells import ITEM
 from hyperqa.tasks.readers.formats.grid import Table
 from hyperqa.tasks.readers.lists import list_separator, split_cells
 from hyperqa.tasks.readers.wording import plain_words
@@ -14,7 +15,7 @@ ID_WORDS = ("id", "ids", "uid", "uuid", "guid", "key", "pk", "fk", "ref", "code"
 SPOKEN_KEYS = ("code", "no", "nr", "number", "ref")  # which people use, as they do not a database's own ids
 _HANDLES = ("abbreviation", "sku", "email", "username")
 GENERIC_CLASS = "item"
-NUMBER = r"^[-+]?\d+(\.\d+)?$"
+NUMBER = r"^[-+]?[0-9]+(\.[0-9]+)?$"
 MOSTLY_FILLED = 0.9
 MOSTLY_DISTINCT = 0.8
 NEARLY_UNIQUE = 0.98  # a column that is named as the key is one, despite a repeated row
@@ -63,6 +64,8 @@ class Kind:
 
     def is_unique(self, header: str, share: float = 1.0) -> bool:
         cells = self[header]
+        if cells.str.starts_with(ITEM).any():  # lists tell no rows apart
+            return False
         return cells.count() >= MOSTLY_FILLED * len(cells) and cells.drop_nulls().n_unique() >= share * cells.count()
 
     @cached_property

@@ -13,7 +13,7 @@ from hyperqa.tasks.readers.relational.extensions import find_extensions
 from hyperqa.tasks.readers.relational.identities import Identities
 from hyperqa.tasks.readers.relational.kinds import Kind, Link, is_id_like
 from hyperqa.tasks.readers.relational.links import add_declared_links, add_found_links, add_returning_links
-from hyperqa.tasks.readers.relational.naming import alias_columns, naming_columns, number_column
+from hyperqa.tasks.readers.relational.naming import alias_columns, describing_columns, naming_columns, number_column
 from hyperqa.tasks.readers.relational.relations import Pair, Relation, pair_of, relations_of, settle_names
 from hyperqa.tasks.readers.relational.tidying import with_data_columns, with_data_rows
 from hyperqa.tasks.readers.source import Source
@@ -79,12 +79,13 @@ def _add_facts(relation: Relation, heads: pl.Series, identities: Identities, sou
 def _account_of_rows(kind: Kind) -> str:
     if kind.extends:
         return f"read as more about each {kind.name} of {kind.extends.target.table.name}, by {kind.extends.columns[0]}"
+    naming = kind.naming or list(filter(None, [number_column(kind)])) or describing_columns(kind)
     parts = [
         f"read as a table: {counted(len(kind.table), 'row')} of class {kind.name!r}",
         f"key {kind.key}" if kind.key else "no key",
-        f"named by {' + '.join(kind.naming) or number_column(kind) or 'its first columns'}",
+        f"named by {' + '.join(naming) or 'row number'}",
     ]
-    if aliases := alias_columns(kind):
+    if aliases := [header for header in alias_columns(kind) if header not in naming]:
         parts.append(f"also known by {listed(aliases)}")
     return "; ".join(parts)
 

@@ -1,16 +1,17 @@
 """Naming each row as a person would."""
 
+import re
 from enum import IntEnum
 
 import polars as pl
 
 from hyperqa.tasks.language.text import singular
-from hyperqa.tasks.readers.formats.cells import ITEM
+from hyperqa.tasks.readers.formats.cells import ITEM, without_items
 from hyperqa.tasks.readers.relational.kinds import MOSTLY_DISTINCT, NEARLY_UNIQUE, SPOKEN_KEYS, Kind, is_id_like, stem
 from hyperqa.tasks.readers.wording import plain_words, word_set
 
-_FIRST_NAMES = ("first name", "firstname", "given name", "forename", "fname", "first", "name first")
-_LAST_NAMES = ("last name", "lastname", "family name", "surname", "lname", "last", "name last")
+_FIRST_NAMES = ("first name", "firstname", "given name", "forename", "fname", "first", "vorname", "prénom", "prenom")
+_LAST_NAMES = ("last name", "lastname", "family name", "surname", "lname", "last", "nachname")
 _SURE_NAMES = ("name", "full name", "fullname", "display name", "common name")
 _NAME_ENDINGS = ("name", "title", "label", "description", "desc", "subject", "headline", "username")
 _NEVER_NAMES = word_set(
@@ -23,10 +24,13 @@ _ALIAS_HEADERS = {
     *("other names", "original title", "also known as"),
 }
 _CODE_WORDS = ("code", "code2", "code3", "iso", "iso2", "iso3")
-_DATE_OR_AMOUNT = r"^\W*\d|\b\d{4}$"
+_NO_MEASURE = re.compile(r"\b(id|no|number|year|season)$")
+_DATE_AMOUNT_OR_CODE = r"^\W*\d|\b\d{4}$|^[a-z]{1,4}\d+(,|$)"
 MAX_NAME_CHARACTERS = 80  # on average
 HALF_DISTINCT = 0.5
 LEADING_COLUMNS = 3
+MIN_DESCRIBING = 2  # columns
+MAX_DESCRIBING = 3
 MIN_TELLING_NUMBER = 1000  # a smaller number in a question is more likely an amount than a key
 
 
@@ -50,7 +54,8 @@ def _is_wordy(kind: Kind, header: str) -> bool:
 
 def _is_own_noun(kind: Kind, header: str) -> bool:
     """Breed, in a table of dog breeds; or Make, beside the key MakeId."""
-    return singular(plain_words(header)) in (kind.name, kind.name.split()[-1], kind.key and stem(kind.key))
+    keyed = [stem(kind.key)] if kind.key and header != kind.key else []
+    return singular(plain_words(header)) in (kind.name, kind.name.split()[-1], *keyed)
 
 
 def _naming(kind: Kind, header: str) -> Naming | None:
@@ -62,15 +67,19 @@ def _naming(kind: Kind, header: str) -> Naming | None:
         return Naming.TITLE
     if not kind.is_unique(header, MOSTLY_DISTINCT) or not _NEVER_NAMES.isdisjoint(words.split()):
         return None
-    if kind[header].str.contains(_DATE_OR_AMOUNT).all():
+    if kind[header].str.contains(_DATE_AMOUNT_OR_CODE).all():
         return None
     headers = list(kind.table.columns)
     is_leading = headers.index(header) < LEADING_COLUMNS
-    if words.endswith(_NAME_ENDINGS) and (is_leading or not kind.links):
+    if words.endswith(_NAME_ENDINGS) and (is_leading or own != words or not kind.links):
         return Naming.SOME_NAME if words.endswith(("name", "title")) else Naming.DESCRIPTION
     # Where rows join other things, a later column that happens to be distinct is still no name.
     is_first = header == next(other for other in headers if other != kind.key or other == header)
-    return Naming.DISTINCT if is_leading and not is_id_like(header) and (is_first or not kind.links) else None
+    return (
+        Naming.DISTINCT
+        if is_leading and header != kind.key and not is_id_like(header) and (is_first or not kind.links)
+        else None
+    )
 
 
 def naming_columns(kind: Kind) -> tuple[str, ...]:
@@ -113,7 +122,8 @@ def alias_columns(kind: Kind) -> list[str]:
         words = plain_words(header).removeprefix(f"{kind.name} ")
         is_code = header == kind.key or words.split()[0] in _CODE_WORDS or words in ("name", kind.name.split()[-1])
         is_free = header not in (*kind.links, *kind.naming, *kind.numeric, *aliases)
-        if is_free and (words in _ALIAS_HEADERS or (is_code and kind.is_unique(header, NEARLY_UNIQUE))):
+        is_alias = words in _ALIAS_HEADERS and kind[header].n_unique() >= MOSTLY_DISTINCT * kind[header].count()
+        if is_free and (is_alias or (is_code and kind.is_unique(header, NEARLY_UNIQUE))):
             aliases.append(header)
     return aliases
 
@@ -124,8 +134,21 @@ def joined(columns: list[pl.Series], separator: str) -> pl.Series:
     return texts.replace("", None)
 
 
+def describing_columns(kind: Kind) -> list[str]:
+    """The first few links, texts and years that together tell apart rows with neither a name nor a number."""
+    if declared := [header for header in kind.table.settings.key or kind.table.key if header in kind.table.columns]:
+        return declared
+    measures = {header for header in kind.numeric if not _NO_MEASURE.search(plain_words(header))}
+    headers = [header for header in kind.table.columns if header in kind.links or header not in measures]
+    for count in range(min(MIN_DESCRIBING, len(headers)), min(MAX_DESCRIBING, len(headers)) + 1):
+        columns = [kind[header] for header in headers[:count]]
+        if columns and joined(columns, "\0").n_unique() >= MOSTLY_DISTINCT * len(kind.table):
+            return headers[:count]
+    return []
+
+
 def numbered_names(kind: Kind, header: str) -> pl.Series:
     """Order 10248 is known by its number alone, and shipment 3 is not."""
-    cells = kind[header]
+    cells = without_items(kind[header])
     is_telling = header not in kind.numeric or (cells.cast(pl.Float64) >= MIN_TELLING_NUMBER).all()
     return cells if is_telling and kind.is_unique(header, NEARLY_UNIQUE) else f"{kind.name} " + cells

@@ -161,6 +161,23 @@ def test_rows_go_by_the_number_or_the_word_that_people_use(read_source):
     assert read.aliases("5001") == {"invoice 5001", "invoice 1"} and read.units == {"melting point": "K", "wait": "min"}
 
 
+def test_codes_and_shared_headers_are_keys_under_any_name(read_source):
+    read = read_source(
+        {
+            "films.csv": 'tconst,primaryTitle,stars,Filialnummer\ntt1,Heat,"nm1,nm2",2\ntt2,Up,nm2,2\n',
+            "scores.csv": "tconst,votes,mean\ntt2,40,8.2\ntt1,70,8.3\n",
+            "people.csv": "nconst,name\nnm1,Al\nnm2,Bo\n",
+            "Filialen.csv": "Filialnummer,Name\n1,Nord\n2,Ost\n",
+        }
+    )
+    assert read.facts >= {
+        ("Heat", "stars", "Al"),
+        ("Heat", "stars", "Bo"),
+        ("Up", "votes", "40"),
+        ("Up", "filialnummer", "Ost"),
+    }
+
+
 def test_a_key_that_no_row_has_is_an_entity_outside_the_class(read_source):
     read = read_source(
         {"teams.csv": "id,name\n01,Reds\n02,Blues\n", "players.csv": "name,team_id\nAl,1.0\nBo,2.0\nCy,9.0\n"}
