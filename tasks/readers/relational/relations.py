@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hyperqa.tasks.language.text import singular
 from hyperqa.tasks.readers.relational.kinds import SPOKEN_KEYS, Kind, Link
-from hyperqa.tasks.readers.relational.naming import only_names
+from hyperqa.tasks.readers.relational.naming import alias_columns, only_names
 from hyperqa.tasks.readers.wording import plain_words, split_unit, word_set
 
 _BOOKKEEPING = re.compile(r"(last )?(created|updated?|modified|inserted)( at| on| date)?")
@@ -105,6 +105,7 @@ def _silent_columns(kind: Kind) -> set[str]:
     """Those that say who a row is, and nothing about it."""
     silent = {header for link in kind.links.values() for header in link.columns}
     silent |= set(kind.naming if only_names(kind) else ())
+    silent |= {header for header in alias_columns(kind) if plain_words(header) == kind.name.split()[-1]}
     silent |= set(kind.extends.columns if kind.extends else ())
     if kind.key:
         is_surrogate = kind.key in kind.numeric and not plain_words(kind.key).endswith(SPOKEN_KEYS)
