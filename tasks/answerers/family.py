@@ -37,6 +37,7 @@ ANSWERS: dict[str, pl.DataType | type[pl.DataType]] = {
     "sql": pl.String,  # a query whose first column holds the answers
     "unsure": pl.Boolean,  # where null, a `reason` or a low probability makes it true
     "reason": pl.String,
+    "boxes": pl.String,  # JSON: the faces and objects behind an answer, each with its image, name, corners and score
     "named": pl.List(pl.Int32),  # the entities that the reading took from the question, if the model finds its own
 }
 ALTERNATIVES = 5

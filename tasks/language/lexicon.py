@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from hyperqa.tasks.language import english, roles
 from hyperqa.tasks.language.text import as_words, singular
-from hyperqa.tasks.language.words import FUNCTION, PREPOSITIONS, base_form, past, stem, stems
+from hyperqa.tasks.language.words import FUNCTION, PREPOSITIONS, base_form, is_past_form, past, stem, stems
 
 # For a fact (HEAD, relation, TAIL): TAIL is HEAD's noun, and HEAD is TAIL's converse; HEAD verbs TAIL, and TAIL backs
 # HEAD. `english/relations.toml` describes the rest.
@@ -108,7 +108,7 @@ def _add_own(terms: Terms, name: str, value_type: str) -> None:
         if bare.endswith(" by") and rest:
             terms.add("back", bare.removesuffix(" by"), source=own)
             terms.add("nouns", roles.tail_noun(bare) or "")
-    elif not _POSSESSIVE.match(name) and roles.tail_noun(name) is None:
+    elif not _POSSESSIVE.match(name) and (roles.tail_noun(name) is None or (is_past_form(first) and not rest)):
         terms.add("verbs", " ".join([base_form(first), *rest]), source=own)
         if value_type in ("entity", "text"):
             terms.add("back", f"be {past(base_form(first), True)} by")
@@ -131,7 +131,7 @@ def _add_by_parts(terms: Terms, name: str, value_type: str) -> None:
     for part in parts:
         if senses := _senses(" ".join(part), value_type):
             rank, entry = senses[0]
-            synonyms = _split(entry.get("nouns"))[:4] if rank > 0 else []
+            synonyms = [noun for noun in _split(entry.get("nouns"))[:4] if rank > 0 and " " not in noun]
             terms.add("nouns", *(name.replace(" ".join(part), noun) for noun in synonyms))
             _add_sense(terms, rank, entry, terms.borrowed)
             # "name" asks for no `local name`.

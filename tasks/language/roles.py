@@ -1,10 +1,9 @@
 """What a relation's name says of the things at its ends, in general English."""
 
 import re
-import tomllib
 from functools import cache
-from importlib.resources import files
 
+from hyperqa.tasks.language import english
 from hyperqa.tasks.language.text import as_words, local_name, name_key, singular
 
 _TYPE = re.compile(r"(rdfs? |has |entity )?(type|class)|(is )?(an )?instance ?of|is ?an?|a|p31")
@@ -62,7 +61,7 @@ def _points_at_person(relation: str) -> bool:
 @cache
 def well_known_places() -> dict[str, list[str]]:
     """The name keys of countries and of continents."""
-    listed = tomllib.loads(files(__package__).joinpath("english", "places.toml").read_text("utf-8"))
+    listed = english.load("places")
     return {kind: [name_key(name) for name in names] for kind, names in listed.items()}
 
 

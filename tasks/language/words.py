@@ -81,6 +81,10 @@ def gerund(verb: str) -> str:
     return verb if verb.endswith(("ing", "ed")) or verb in _BASE_FORMS else f"{verb.removesuffix('e')}ing"
 
 
+def is_past_form(word: str) -> bool:
+    return word in _BASE_FORMS and _BASE_FORMS[word] not in ("child", "foot", "man", "person", "wife", "woman")
+
+
 def base_form(verb: str) -> str:
     """ "flows" gives "flow". A past form stays, since its base cannot be told."""
     return inflection.singularize(verb) if verb.endswith("s") and not verb.endswith("ss") else verb

@@ -47,7 +47,7 @@ def _scores(world: World, photos: Photos, proof: Proof) -> Iterator[float]:
         yield float(np.interp(score, _COSINES, _CERTAINTIES)) if step == photos.shows else score
 
 
-def _looks_at_photos(world: World, program: Program) -> bool:
+def looks_at_photos(world: World, program: Program) -> bool:
     return any(world.is_photo_step(getattr(node, "step", 0)) for node in program.walk())
 
 
@@ -58,7 +58,7 @@ def confidence(executor: Executor, program: Program, answers: list[Code] | None)
     """
     world = executor.world
     of_members = answers is not None and isinstance(program, Things)
-    if not world.photos or not _looks_at_photos(world, program):
+    if not world.photos or not looks_at_photos(world, program):
         return [1.0] * (len(answers) if answers is not None and of_members else 1)
     found = proofs(executor, program, answers)
     if of_members:

@@ -1,5 +1,6 @@
 """What is said of a question: its answers with their evidence, how it was read, and any reason to doubt it."""
 
+import json
 import math
 import re
 from typing import Any
@@ -21,6 +22,7 @@ from hyperqa.tasks.programs.sql import sql
 Row = dict[str, Any]  # of `family.ANSWERS`
 Calibration = tuple[float, float, float]  # weights of a reading's share and of its program's score, and a shift
 NONE = "none"
+SURE = 0.72  # a wrong answer costs more than none, so an even chance is not enough
 DOUBTED = 0.3  # the most probability that an answer keeps when there is a reason to doubt it
 MAX_WITH_EVIDENCE = 200  # of a longer list, the rest is in its query
 _MAX_NAMED = 4
@@ -29,6 +31,7 @@ _THIS_PHOTO = re.compile(
     r"\b((this|that) (photo|photograph|picture|image)\b|in the (photo|picture|image)\W*$)", re.IGNORECASE
 )
 _GAPS = ("unknown", "n/a", "not known", "not available", "?", "-", "null", "tbd")
+_UNLIKELY = "Even the likeliest reading is unlikely."
 _NO_READING = "No reading of the question fits this knowledge base."
 
 
@@ -154,37 +157,42 @@ class Replier:
         told = "; ".join(" ".join(fact).replace("^", "is ") for fact in facts if not fact[1].startswith("^"))
         return f" It does say: {told}." if told else ""
 
-    def _rows(self, sheet: Sheet, reading: Reading, limit: int | None) -> list[Row]:
-        program, result = reading.program, reading.result
-        common = {"operator": type(program).__name__.lower(), "probability": chance(reading, self.calibration)}
+    def _answers(self, sheet: Sheet, reading: Reading, limit: int | None) -> tuple[list[str], list[int] | None]:
+        """A reading's answers, the best known first, and the node behind each where they are members of a set."""
+        result = reading.result
         text = self.wordings.text(reading.item, result, sheet.menu.people and sheet.menu.people.node)
         if text is not None or is_empty(result):
-            chains = evidence(self.executor, program, None)[0]
-            certainty = sightings.confidence(self.executor, program, None)[0]
-            return [
-                common
-                | {
-                    "answer": text or NONE,
-                    "evidence": chains,
-                    "probability": common["probability"] * certainty,
-                    "in_set": text is not None,
-                }
-            ]
+            return [text or NONE], None
         assert isinstance(result, np.ndarray)
-        ranked = result[np.argsort(-self.world.degree(result), kind="stable")][:limit]  # the best known first
-        spelt = self.world.names(ranked)
+        ranked = result[np.argsort(-self.world.degree(result), kind="stable")][:limit]
+        names = self.world.names(ranked)
         if asks_year(sheet, reading.item):
-            spelt = list(map(year_in, spelt))
-        codes = dict(zip(reversed(spelt), reversed(ranked.tolist()), strict=True))
-        names = list(dict.fromkeys(spelt))
-        shown = [codes[name] for name in names[:MAX_WITH_EVIDENCE]]
-        proofs = evidence(self.executor, program, shown) + [[]] * len(names[MAX_WITH_EVIDENCE:])
-        certainties = sightings.confidence(self.executor, program, shown) + [1.0] * len(names[MAX_WITH_EVIDENCE:])
-        return [
-            common
-            | {"answer": name, "evidence": chains, "probability": common["probability"] * certainty, "in_set": True}
-            for name, chains, certainty in zip(names, proofs, certainties, strict=True)
-        ]
+            names = list(map(year_in, names))
+        codes: dict[str, int] = {}
+        for name, code in zip(names, ranked.tolist(), strict=True):
+            codes.setdefault(name, code)
+        return list(codes), list(codes.values())[:MAX_WITH_EVIDENCE]
+
+    def _rows(self, sheet: Sheet, reading: Reading, limit: int | None) -> list[Row]:
+        program = reading.program
+        answers, codes = self._answers(sheet, reading, limit)
+        likelihood = chance(reading, self.calibration)
+        common = {
+            "operator": type(program).__name__.lower(),
+            "probability": likelihood,
+            "reading": english.reading(self.world, program),
+            "in_set": answers != [NONE] or codes is not None,
+            "evidence": [],
+        }
+        rows = [common | {"answer": answer} for answer in answers]
+        for row, chains in zip(rows, evidence(self.executor, program, codes), strict=False):
+            row["evidence"] = chains
+        if sightings.looks_at_photos(self.world, program):
+            certainties = sightings.confidence(self.executor, program, codes)
+            boxes = sightings.boxes(self.executor, program, codes)
+            for row, certainty, seen in zip(rows, certainties, boxes, strict=False):
+                row |= {"probability": likelihood * certainty, "boxes": json.dumps(seen)}
+        return rows
 
     def reply(self, sheet: Sheet, found: list[Reading], choices: list[str], has_image: bool) -> list[Row]:
         """The first row holds the verdict. After the best reading's answers come the others', as alternatives."""
@@ -208,7 +216,10 @@ class Replier:
         if best is None:
             return [{"reason": "None of the choices answers the question." if found else _NO_READING}]
         reason = self._lacks_photo(sheet, has_image) or self.doubt(sheet, best)
-        if reason:
+        if not reason and chance(best, self.calibration) < SURE:
+            rival = next((other for other in found if other is not best), None)
+            reason = f"It could also mean {english.reading(self.world, rival.program)}." if rival else _UNLIKELY
+        elif reason:
             rows = [row | {"probability": min(row["probability"], DOUBTED)} for row in rows]
             reason += "" if reason.endswith("?") else self._known(sheet)
             if rows[0]["answer"] == NONE and not rows[0]["in_set"]:  # it is not recorded, which is not "none"

@@ -23,6 +23,8 @@ from hyperqa.tasks.programs.sql import spell
 from hyperqa.tasks.programs.vocabulary import Vocabulary
 from hyperqa.tasks.programs.world import World
 
+# Fitted on questions that were written without sight of the grammar, about other knowledge bases: see docs/answering.md.
+UNLIKE_PRACTICE: Calibration = (0.55, 0.0, 0.35)
 REACH = 9.0  # of the beam, in log probability below its best program
 
 
@@ -36,7 +38,7 @@ class Learned:
     wordings: Wordings = field(default_factory=Wordings)
     thresholds: list[float] = field(default_factory=list)
     empty_cost: float = EMPTY_RESULT
-    calibration: Calibration = (1.0, 0.0, 0.0)
+    calibration: Calibration = UNLIKE_PRACTICE
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Learned":
