@@ -22,7 +22,7 @@ from hyperqa.warehouse import Warehouse, disk
 FACTS = "SELECT count(*) FROM facts"
 RESULT = """SELECT (SELECT list(nodes ORDER BY nodes) FROM hyperedges), list(probability ORDER BY question_id)
             FROM predictions WHERE run_id = (SELECT last(run_id ORDER BY created_at) FROM runs)"""
-QUICK = {"epochs": 1, "settings": {"width": 16, "batch_size": 256}}
+QUICK = {"model": "pointer", "epochs": 1, "settings": {"width": 16, "batch_size": 256}}
 
 
 def jobs(source):
