@@ -11,6 +11,7 @@ WorldSchema = dict[str, str]  # as in `worlds.toml`
 Fact = tuple[str, str, str]
 _SYLLABLES = [consonant + vowel for consonant in "bdgklmnprstvz" for vowel in "aeiou"]
 _TARGETS = {"number": ["number"], "date": ["date", "year"], "flag": ["flag"], "thing": ["text", "text*"]}
+_FULL, _SPARSE = (1, 1, 0.9, 0.6, 0.3), (0.6, 0.3, 0.1, 0.1, 0.05)  # shares of rows that have a relation
 _SUBCLASSES = ("major", "senior", "premium", "historic", "public", "private", "rare", "official")
 
 
@@ -31,6 +32,26 @@ def random_schema(rng: Random) -> WorldSchema:
                 target = rng.choice(classes) + rng.choice(("", "*"))
             if said:
                 columns.append(f"{rng.choice(said.split('|')[:3]).removeprefix('be ')}: {target}")
+        schema[name] = ", ".join(columns)
+    return schema
+
+
+def encyclopaedia(rng: Random) -> WorldSchema:
+    """Hundreds of relations, of which many mean nearly the same and each thing has few."""
+    entries = [entry for entry in english.load("relations").values() if "nouns" in entry or "verbs" in entry]
+    classes = ["person", "place", *rng.sample(list(english.load("classes")["same"])[:120], 5)]
+    schema = {}
+    for name in classes:
+        columns = []
+        for entry in rng.sample(entries[:150], 22) + rng.sample(entries, 14):
+            said = rng.choice((entry.get("nouns") or entry["verbs"]).split("|")[:3]).removeprefix("be ")
+            value_type = entry["type"].split("|")[0]
+            target = (
+                rng.choice(classes) + rng.choice(("", "*"))
+                if value_type == "thing"
+                else rng.choice(_TARGETS[value_type])
+            )
+            columns.append(f"/{name}/{rng.choice(classes)}/{said}".replace(" ", "_") + f": {target}")
         schema[name] = ", ".join(columns)
     return schema
 
@@ -87,7 +108,10 @@ class Filler:
                     yield row, "type", subclass
             for column in columns.lstrip("!").split(", "):
                 relation, _, target = column.rpartition(": ")
-                values, filled = self._values(target.rstrip("*"), relation), rng.choice((1, 1, 0.9, 0.6, 0.3))
+                values, filled = (
+                    self._values(target.rstrip("*"), relation),
+                    rng.choice(_SPARSE if relation.startswith("/") else _FULL),
+                )
                 for row in self.rows[name]:
                     count = (rng.randint(1, 3) if target.endswith("*") else 1) * (rng.random() < filled)
                     yield from ((row, relation, value) for value in rng.choices(values, k=count) if value)

@@ -23,7 +23,7 @@ from hyperqa.tasks.answerers.parser.sheet import Reader
 from hyperqa.tasks.answerers.parser.trainer import BATCH_SIZE, Trainer, batched
 from hyperqa.tasks.answerers.parser.weights import SHIPPED, grammar_words, load_start, new_network, numbered, save_start
 from hyperqa.tasks.building.runner import run_build
-from hyperqa.tasks.experiments.made_up import Filler, WorldSchema, random_schema
+from hyperqa.tasks.experiments.made_up import Filler, WorldSchema, encyclopaedia, random_schema
 from hyperqa.tasks.experiments.runs import open_knowledge
 from hyperqa.tasks.language import english
 from hyperqa.tasks.language.vectors import default_vectors
@@ -34,9 +34,10 @@ from hyperqa.tasks.programs.vocabulary import Vocabulary
 from hyperqa.tasks.programs.world import World
 from hyperqa.warehouse import Warehouse
 
-QUESTIONS = 600_000
+QUESTIONS = 480_000
 RATE = 2e-3
 RANDOM_WORLDS = 40
+LARGE_WORLDS = 8
 _TYPED = 0.8
 _WITHOUT_LEXICON = 0.15  # then words that only the lexicon has must be guessed, as words beyond it will be
 _WITH_PHOTOS = 0.3
@@ -79,6 +80,7 @@ def pretrain(questions: int, out: Path, start: Path | None = None, rate: float =
         load_start(network, words, start)
     trainer = Trainer(network.to(best_device()), rate)
     schemas = [*english.load("worlds").values(), *(random_schema(rng) for _ in range(RANDOM_WORLDS))]
+    schemas += [encyclopaedia(rng) for _ in range(LARGE_WORLDS)]
     with tempfile.TemporaryDirectory() as folder:
         worlds = [_world(schema, Path(folder, str(number)), rng) for number, schema in enumerate(schemas)]
         streams = [_batches(world, words, rng) for world in worlds]

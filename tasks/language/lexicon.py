@@ -65,6 +65,14 @@ def _entries_by_name() -> dict[tuple[str, ...], list[tuple[int, dict[str, str]]]
 def _senses(name: str, value_type: str) -> list[tuple[int, dict[str, str]]]:
     wanted = {_ENTRY_TYPES[value_type]} | ({"date"} if value_type == "number" else set())  # a year is a number
     fitting = [found for found in _entries_by_name().get(_key(name), []) if wanted & set(_split(found[1]["type"]))]
+    if not _key(name):
+        return []
+    if name.endswith("s") and roles.tail_noun(name) is None:  # "manages" shares its stem with "manager", backwards
+        fitting = [
+            found
+            for found in fitting
+            if abs(found[0]) >= _RANKS["verbs"] or "nouns" not in found[1] or name in _split(found[1].get("names"))
+        ]
     # Only a word's main senses go together, as a length is of a road or of a film.
     main = [found for found in fitting if found[0] == _RANKS["first"]]
     return main[:_MAX_SENSES] or fitting[:1]
@@ -197,7 +205,12 @@ def other_names() -> dict[str, list[str]]:
     for name, others in english.load("classes")["adjectives"].items():
         group = [name, *_split(others)]
         for said in group:
-            names[said] += [other for other in group if other != said]
+            # A name stands for another of its names, but not for its adjective: France is not "French".
+            names[said] += [
+                other
+                for other in group
+                if other != said and (other == name or " " in other or len(other) <= 3 or said != name)
+            ]
     return dict(names)
 
 

@@ -94,6 +94,13 @@ def _number(match: re.Match[str]) -> Quantity | None:
             return None
         number = value.exact
     else:
+        before = match.string[: match.start()].lower().split()[-1:]
+        if (
+            match[0].strip().lower() == "one"
+            and before
+            and before[0] in ("any", "which", "the", "that", "this", "each")
+        ):
+            return None
         number = _NUMBER_WORDS.get((parts["word"] or "").lower(), 1)
     number = float(number * _SCALES.get((parts["scale"] or "").lower(), 1))
     following = re.match(r" ?(%|(?:square |sq |cubic )?[^\W\d]+[²³2]?(?:/\w+)?)", match.string[match.end() :])

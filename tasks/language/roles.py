@@ -25,7 +25,7 @@ STATE_TITLE = (
 # Of the words that end in s, these are verbs more often than plurals.
 _VERBS = re.compile(
     r"(border|contain|include|require|use|own|know|like|love|follow|play|speak|teach|treat|cause|affect|produce|make"
-    r"|sell|cite|manage|employ|traverse|cross|serve|support|eat|need|write|direct|run|lead|precede|succeed|replace)e?s"
+    r"|sell|cite|manage|employ|traverse|cross|serve|support|eat|need|write|direct|run|lead|precede|succeed|replace|command|rule|kill|coach|supervise|advise|mentor|supply)e?s"
     r"|\w{2,}[^e]ed"
 )
 

@@ -92,6 +92,10 @@ class Finder:
         found = [*self._names.spellings(key), *self._extra.get(key, ())]
         return [(code, spelling) for code, spelling in found if self._is_nameable(code)]
 
+    def _other_names(self, key: str) -> list[tuple[int, str]]:
+        others = (name_key(name) for form in (key, *singulars(key)) for name in other_names().get(form, ()))
+        return next(filter(None, map(self._spellings, others)), [])
+
     def _find_key(self, key: str) -> tuple[list[tuple[int, str]], How, bool]:
         """What has this key, how nearly, and whether a longer name starts with it."""
         words = key.split()
@@ -100,13 +104,11 @@ class Finder:
             if key not in other_names() and key not in self._extra and key not in self._extra_openings:
                 return joined, "loose", False
         goes_on = self._names.begins(key) or key in self._extra_openings or self._names.begins(f"the {key}")
-        others = [name_key(name) for form in (key, *singulars(key)) for name in other_names().get(form, ())]
-        also = next(filter(None, map(self._spellings, others)), [])
-        if found := self._spellings(key):  # "German" is a language, and says "of Germany" too
-            return found + also * (len(key) > 3), "exact", goes_on
+        if found := self._spellings(key):
+            return found, "exact", goes_on
         forms = [*singulars(key), f"{key}s", f"the {key}", key.replace(" ", "")]
         forms += _derived_from(key) if not self._is_known(stem(key)) else []
-        return next(filter(None, map(self._spellings, forms)), also), "loose", goes_on
+        return next(filter(None, map(self._spellings, forms)), self._other_names(key)), "loose", goes_on
 
     def _whole_at(self, text: str, tokens: list[Token], first: int) -> Iterator[Mention]:
         key = ""
@@ -119,6 +121,8 @@ class Finder:
             inside |= key[-1].isdigit() and text[end : end + 1] in (".", ",") and text[end + 1 : end + 2].isdigit()
             if found and not inside and (mention := self._mention(text, tokens, first, last, found, how)):
                 yield mention
+                if how == "exact" and len(key) > 3 and (also := self._other_names(key)):  # German, or of Germany
+                    yield Mention(first, last, tuple(code for code, _ in also), "loose", True)
             if text[end : end + 1] in _APOSTROPHES and text[end + 1 : end + 2].isalnum():
                 continue
             if not goes_on and last > first:
@@ -144,7 +148,6 @@ class Finder:
         codes = (
             [code for code, name in spelt if len(name) == longest] if spelt and telling else [code for code, _ in found]
         )
-        codes += [code for code, name in found if name_key(name) in other_names().get(said[0].word, ())]
         is_small_number = first == last and said[0].word.isdigit() and len(said[0].word) < 3
         ordinary = is_small_number or (not capital and all(self._is_known(token.stem) for token in said))
         return Mention(first, last, tuple(dict.fromkeys(codes)), how, ordinary)
@@ -197,6 +200,8 @@ class Finder:
         if whole := {code: words for code, words in holders.items() if len(words) == count}:
             return Mention(first, last, tuple(whole), "typo")
         ordinary = count == 1 and text[token.start].islower() and self._is_english(token.word)
+        if typo and count == 1 and text[token.start].islower() and len(token.word) < 9:
+            return None  # a slip in a part of a name is too little to go on
         if ordinary:  # one everyday word of a long title is no mention of it
             holders = {code: words for code, words in holders.items() if len(words) <= 3}
         return Mention(first, last, tuple(holders), "typo" if typo else "part", ordinary) if holders else None

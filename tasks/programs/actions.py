@@ -54,6 +54,7 @@ class Item(NamedTuple):
     legs: tuple[Leg, ...] = ()
     own_kinds: Kinds = 0  # of a set that is being measured
     wording: str = ""
+    only: frozenset[Step] | None = None  # of the steps that its kinds have, those that a name may take
 
 
 Stack = tuple[Item, ...]

@@ -189,6 +189,8 @@ class Menu:
             return not top.wording and schema.steps_from(top.own_kinds)[self.steps] & self._dated & self._to_values
         if top.form == "set" or (top.form == "measure" and len(top.legs) < MAX_LEGS):
             leaving = schema.steps_from(top.kinds)[self.steps]
+            if top.only is not None:
+                leaving &= np.isin(self.steps, list(top.only))
             if top.form == "set" and isinstance(top.node, nodes.Follow) and schema.single[opposite(top.node.step)]:
                 leaving &= self.steps != opposite(top.node.step)  # that would only lead back
             return leaving if top.form == "measure" and not top.legs else leaving & ~self._from_values

@@ -19,6 +19,7 @@ from hyperqa.tasks.programs.world import World
 Kind = int
 Kinds = int  # one bit for each kind
 MAX_ENTITY_KINDS = 200  # rarer mixtures of classes share kind 0
+MANY_RELATIONS = 120  # past this, nearly any word matches some relation by chance
 EXAMPLES = 40
 MOSTLY_SINGLE = 1.05  # facts per node, under which a step leads to one thing
 col = pl.col
@@ -48,6 +49,7 @@ class Schema:
     def __init__(self, world: World) -> None:
         self.world = world
         self.steps = 2 * len(world.relations) + 1  # step 0 is none
+        self.is_large = len(world.relations) > MANY_RELATIONS
         self._find_kinds()
         self.links: dict[Kind, list[Link]] = defaultdict(list)
         self.reverse: dict[Link, Link] = {}

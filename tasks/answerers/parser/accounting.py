@@ -16,6 +16,7 @@ Taught = dict[str, list[str]]  # for a stem, what answered questions have shown 
 ALIKE = 0.42  # a word beyond the lexicon means a relation whose name's vector is this near
 _IN_LEXICON = 0.15  # and one that the lexicon has for something else must be nearer still
 _USUAL = 0.3
+_ALTERNATIVES = {"either", "at_least", "at_most", "onward", "is_in", "exists", "not"}
 _AUXILIARIES = frozenset("is are was were do does did has have had can could will would may isn didn doesn".split())  # noqa: SIM905
 _ASKING = frozenset("what which who whom whose when where how".split())  # noqa: SIM905
 _TIMES = frozenset(stems("time date year day month season hour period era"))
@@ -67,6 +68,7 @@ class Account:
             for name in sheet.names
             if name.mention.first == name.mention.last and name.mention.how != "part"
         }
+        self._unknown = np.array([not matcher.is_known(token.stem) for token in sheet.tokens])
         self._uses = uses(sheet, parse.actions) if taught else set()
 
     def _is_of(self, kinds: Kinds) -> bool:
@@ -81,7 +83,8 @@ class Account:
     def _names_a_class(self, place: int, word: str) -> bool:
         first_class, schema = self.matcher.first_class, self.schema
         items = [item for (hit, item), found in self.sheet.hits.items() if hit == place and min(found) < DIRECT]
-        if place in self._values and not self._is_class_name(place) and stem(word) not in LIGHT:
+        is_taken = place in self._values or self._is_column_word(place)
+        if is_taken and not self._is_class_name(place) and stem(word) not in LIGHT:
             return False
         if any(item >= first_class and self._is_of(schema.class_kinds[item - first_class]) for item in items):
             return True
@@ -190,6 +193,8 @@ class Account:
             return self._fits_question_word(place)
         if word in ("per", "each") and self.sheet.tokens[place + 1 :] and self._is_column_word(place + 1):
             return bool(self.matches[place + 1, Match.LONG])  # an answer for each is a table, which no program gives
+        if word == "or":
+            return bool(self.traits & _ALTERNATIVES or self.matches[place, Match.SPAN])
         if word in FUNCTION or self._is_matched(place) or self.sheet.said(place, place).lower() == "one":
             return True
         if not word:
@@ -207,6 +212,17 @@ class Account:
         """The places of the words that nothing in the program stands for."""
         return [place for place in range(len(self.sheet.tokens)) if not self._is_explained(place)]
 
+    def _is_idle(self, action: int, before: Item) -> bool:
+        """Whether a step tests for a relation that is followed anyway, or rests on an adjective that suits another."""
+        menu, matches = self.sheet.menu, self.sheet.matches
+        if before.form == "any":
+            return self.actions.count(action) > 1 and "not" not in self.traits
+        degrees = matches[:, :, [Match.HIGH, Match.LOW]].max((1, 2))
+        if not degrees[action] or matches[action][:, [Match.NOUN, Match.VERB, Match.UNIT, Match.PART]].any():
+            return False
+        rivals = self.schema.steps_from(before.kinds)[menu.steps] & self.schema.to_values[menu.steps]
+        return before.form != "amount" and bool(degrees[menu.first_step :][rivals].max(initial=0) > degrees[action])
+
     def _uncalled_steps(self, called: set[str]) -> list[str]:
         """A step may go unsaid if it is the usual way between two kinds, or if a number calls for it."""
         menu, schema, unsaid = self.sheet.menu, self.schema, []
@@ -215,7 +231,11 @@ class Account:
                 continue
             step, matches = int(menu.steps[action - menu.first_step]), self.sheet.matches[action]
             relation = schema.world.relations[relation_of(step)]
-            if matches[:, :DIRECT].any() or matches[:, Match.LIKE].max() >= ALIKE or relation in called:
+            if relation in called:
+                continue
+            if self._is_idle(action, before):
+                unsaid.append(f'"{self.matcher.terms[relation_of(step)].name}"')
+            if matches[:, :DIRECT].any() or (matches[:, Match.LIKE] >= ALIKE)[self._unknown].any():
                 continue
             is_only_way = isinstance(before.node, nodes.Named) and matches[:, Match.FITS].any()
             if before.form == "any":

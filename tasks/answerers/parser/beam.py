@@ -47,8 +47,13 @@ def _search(network: Parser, batcher: Batcher, sheets: Sequence[Sheet], width: i
         scores = network.score(encoded, decoded.view(size, count, -1), last, used, torch.from_numpy(allowed).to(device))
         totals = torch.from_numpy(np.where(allowed, scores.cpu().numpy() + so_far, -np.inf)).flatten(1)
         best, places = (part.tolist() for part in totals.topk(min(2 * width, totals.shape[1])))
+        ends = totals.view(size, count, menu_size)[..., END].tolist()
         parents, actions = np.zeros((2, size, width), np.int64)
         for row, sheet in enumerate(sheets):
+            # Every program that could end here is kept, since the words that it leaves out may turn out to be noise.
+            for slot, parse in enumerate(live[row]):
+                if (score := ends[row][slot]) > -np.inf:
+                    done[row].append(Parse(score, (*parse.actions, END), (*parse.stacks, parse.stacks[-1])))
             grown: list[Parse] = []
             floor = max([parse.score for parse in done[row]] + best[row][:1]) - reach
             for score, place in zip(best[row], places[row], strict=True):
@@ -58,25 +63,23 @@ def _search(network: Parser, batcher: Batcher, sheets: Sequence[Sheet], width: i
                 parent = live[row][slot]
                 stack = sheet.menu.apply(parent.stacks[-1], action)
                 parse = Parse(score, (*parent.actions, action), (*parent.stacks, stack))
-                if action == END:
-                    done[row].append(parse)
-                else:
+                if action != END:
                     parents[row, len(grown)], actions[row, len(grown)] = slot, action
                     grown.append(parse)
-            live[row] = grown if len(done[row]) < 2 * width else []
+            live[row] = grown
         if not (grown_most := max(map(len, live))):
             break
         origins = torch.from_numpy(parents[:, :grown_most]).to(device)
         inputs, last = network.take(encoded, torch.from_numpy(actions[:, :grown_most]).to(device))
         used = used[rows, origins] + last
         memory = tuple(part[:, (rows * count + origins).flatten()] for part in memory)
-    return [sorted(parses, reverse=True, key=lambda parse: parse.score) for parses in done]
+    return [sorted(parses, reverse=True, key=lambda parse: parse.score)[: 4 * width] for parses in done]
 
 
 def parse_all(
     network: Parser, batcher: Batcher, sheets: Sequence[Sheet], width: int, reach: float
 ) -> list[list[Parse]]:
-    """Each question's programs, best first. None is further than `reach` below the best in log probability."""
+    """Each question's programs, best first. None grows once it is `reach` below the best in log probability."""
     network.eval()
     order = sorted(range(len(sheets)), key=lambda row: len(sheets[row].tokens))
     found: dict[int, list[Parse]] = {}

@@ -53,6 +53,7 @@ LESSONS_PER_ROUND = (1600, 3200)
 PATIENCE = 2
 EMPTY_COSTS = (EMPTY_RESULT, 6.0)
 _FIT_WEIGHT = 12.0  # log probability for each unit of reward
+_CLEAN = 0.7  # where fewer wordings can be answered exactly, the answers are too noisy to insist on
 _UNEXPLAINED = 1.5
 _RECORDED = 2000  # practice questions that are kept for the user to see
 
@@ -72,6 +73,7 @@ class Course:
         self.rng, self.noise = Random(plan.seed), np.random.default_rng(plan.seed)
         self.history: list[Epoch] = []
         self._started, self._steps_done = time.perf_counter(), 0
+        self._fit_weight = _FIT_WEIGHT
         self._recorded: list[Lesson] = []
         world = World(knowledge)
         if not len(world.facts):
@@ -199,6 +201,8 @@ class Course:
         if first:
             self._parse(numbers, self.config.beam // 2, REACH)
             self._explore(self._unsettled(numbers))
+            solved = np.mean([max(known.values(), default=0) >= SOLVED for known in self.sketches])
+            self._fit_weight = _FIT_WEIGHT if solved > _CLEAN else _FIT_WEIGHT / 6
         doubtful = self._unsettled(numbers)
         if len(doubtful) > MAX_WIDELY_SEARCHED:
             self.rng.shuffle(doubtful)
@@ -229,10 +233,10 @@ class Course:
                     if traced:
                         account = self._account(example, traced)
                         faults = len(account.unexplained()) + len(account.uncalled())
-                        traced = traced._replace(prior=_FIT_WEIGHT * reward / 2 - _UNEXPLAINED * faults)
+                        traced = traced._replace(prior=self._fit_weight * reward / 2 - _UNEXPLAINED * faults)
                     example.traces[actions] = traced
                 if traced := example.traces.get(actions):
-                    found.append(traced._replace(prior=traced.prior + _FIT_WEIGHT * sketches[sketch]))
+                    found.append(traced._replace(prior=traced.prior + self._fit_weight * sketches[sketch]))
         found = list({tuple(one.actions): one for one in found}.values())
         best = sorted(found, key=lambda one: len(one.actions) / 3 - one.prior)[:MAX_CANDIDATES]
         return [one._replace(prior=one.prior - max(other.prior for other in best)) for one in best]

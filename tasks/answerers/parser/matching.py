@@ -80,7 +80,7 @@ def _phrases(item: int, terms: Terms, is_class: bool) -> list[_Phrase]:
     phrases = []
     for role, listed in terms.phrases.items():
         for rank, phrase in enumerate(listed):
-            strength = 1 / (1 + rank / 3) if role in ("high", "low") else 1.0
+            strength = 1 / (1 + rank / 3) if role in ("high", "low") else 0.7 if phrase in terms.borrowed else 1.0
             for form in phrase.split("/"):
                 words = tuple(word for word in stems(form) if word not in _UNSAID) or stems(form)[-1:]
                 if role in ("high", "low"):
@@ -135,11 +135,9 @@ class Matcher:
                 self._by_stem[max(phrase.needed, key=len)].append(phrase)
             named = item < self.first_class or not vocabulary.is_unnamed[item - self.first_class]
             words = [fold(word) for word in terms.name.split() if word not in FUNCTION and named]
-            said = [
-                word
-                for role in ("nouns", "verbs", "back")
-                for phrase in terms.phrases[role][:8]
-                for word in phrase.split()[:2]
+            said = [noun for noun in terms.phrases["nouns"][:8] if " " not in noun]
+            said += [
+                verb.removeprefix("be ").split()[0] for role in ("verbs", "back") for verb in terms.phrases[role][:8]
             ]
             said = [
                 word

@@ -16,7 +16,7 @@ from hyperqa.tasks.programs.schema import Kinds
 
 MAX_NAMES = 12
 MIN_LISTED = 3  # this many names in a row are taken as one list
-FAMOUS = 8  # a part of a name means the entity with this many times the facts of any rival
+FAMOUS = 6  # a name means the entity with this many times the facts of any rival
 _REMEMBERED = 100_000
 
 
@@ -78,17 +78,17 @@ class NameOffer:
         return [self.name(mention, codes) for codes in merged.values()]
 
     def _widened(self, kinds: Kinds) -> Kinds:
-        return reduce(
-            or_,
-            (of_class for of_class in self.schema.class_kinds if of_class & kinds and of_class.bit_count() < 5),
-            kinds,
-        )
+        """With all kinds of the same main class: capitals are cities."""
+        schema, kind = self.schema, kinds.bit_length() - 1
+        classes = schema.classes_of[kind] if schema.value_relation(kind) is None else []
+        main = max(classes, key=lambda number: len(schema.world.members(schema.classes[number])), default=None)
+        return kinds if main is None else kinds | schema.class_kinds[main]
 
     def name(self, mention: Mention, codes: list[Code]) -> Name:
         codes = sorted(codes, key=lambda code: -self.describe(code)[2])
         if mention.how in ("part", "typo") and not self.describe(codes[0])[0] & ~self._matcher.vocabulary.nameless:
             mention = mention._replace(ordinary=True)
-        if codes[1:] and mention.how != "exact" and self.describe(codes[0])[2] >= FAMOUS * self.describe(codes[1])[2]:
+        if codes[1:] and mention.codes and self.describe(codes[0])[2] >= FAMOUS * self.describe(codes[1])[2]:
             codes = codes[:1]
         kinds, steps, degrees = zip(*map(self.describe, codes), strict=True)
         item = Item("set", nodes.Named(tuple(codes)), reduce(or_, kinds))

@@ -18,7 +18,9 @@ from hyperqa.tasks.programs.executor import Executor, Result
 UNEXPLAINED_WORD = 2.5
 UNCALLED_OP = 3.0
 EMPTY_RESULT = 1.0
-_NEGLIGIBLE = 7.0
+LARGE_EMPTY_RESULT = 8.0  # in a large schema, an empty result mostly means a twin of the relation that was meant
+_CHANCE_MATCHES = 0.4  # and to match a word there counts for this much
+_NEGLIGIBLE = 6.0
 
 
 @dataclass
@@ -68,10 +70,15 @@ def readings(
 ) -> list[Reading]:
     """The best program for each result, likeliest first."""
     found = []
+    is_large = matcher.schema.is_large
+    word_cost = UNEXPLAINED_WORD * (_CHANCE_MATCHES if is_large else 1)
+    empty_cost = max(empty_cost, LARGE_EMPTY_RESULT * is_large)
     for parse in parses:
+        if found and parse.score < max(reading.score for reading in found) - _NEGLIGIBLE - empty_cost:
+            break
         account = Account(matcher, sheet, parse, taught)
         reading = Reading(parse, account.unexplained(), account.uncalled())
-        reading.score = parse.score - UNEXPLAINED_WORD * len(reading.unexplained) - UNCALLED_OP * len(reading.uncalled)
+        reading.score = parse.score - word_cost * len(reading.unexplained) - UNCALLED_OP * len(reading.uncalled)
         found.append(reading)
     best = max((reading.score for reading in found), default=0)
     found = [reading for reading in found if reading.score > best - _NEGLIGIBLE - empty_cost]

@@ -18,7 +18,8 @@ SOLVED = 0.93  # the mean reward at which a wording needs no further search
 MIN_FOR_SHAPES = 4  # questions of one wording, below which any shape could fit by luck
 MIN_FOR_WORDS = 12
 _MAX_PLANS = 12
-_SLACK = 0.1
+_SLACK = 0.1  # in mean reward below the best plan
+_SLACK_FOR_FEW = 0.8
 
 
 def grouped(examples: list[Example]) -> list[Group]:
@@ -71,12 +72,13 @@ class Searcher:
 
     def best_plans(self, group: Group, plans: Iterable[Plan], known: dict[Plan, float]) -> dict[Plan, float]:
         fits, best = dict(known), max(known.values(), default=0.0)
-        floor = 0.5 if len(group) >= MIN_FOR_SHAPES else 0.01
+        # One question cannot tell a lucky program from a right one whose answers were listed only in part.
+        slack = _SLACK if len(group) >= MIN_FOR_SHAPES else _SLACK_FOR_FEW
         for plan in plans:
             if plan not in fits:
-                fits[plan] = self.fit(group, plan, max(best - _SLACK, floor if best else 0.01))
+                fits[plan] = self.fit(group, plan, max(best - slack, 0.01))
                 best = max(best, fits[plan])
-        return {plan: fit for plan, fit in fits.items() if fit > 0 and fit >= best - _SLACK}
+        return {plan: fit for plan, fit in fits.items() if fit > 0 and fit >= best - slack}
 
     def unsolved(self, group: Group, known: dict[Plan, float]) -> Group:
         """The questions that none of a wording's plans answers: "born in Asia" takes a step more than "born in Cuba"."""

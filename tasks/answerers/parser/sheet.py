@@ -15,7 +15,7 @@ from hyperqa.tasks.language.quantities import Quantity, find_quantities
 from hyperqa.tasks.language.words import CUES, FUNCTION, LIGHT, stem
 from hyperqa.tasks.linking.mentions import HOWS, Mention, Token, tokenize
 from hyperqa.tasks.programs import nodes
-from hyperqa.tasks.programs.actions import MAX_LEGS, MILLION, Amount
+from hyperqa.tasks.programs.actions import MAX_LEGS, MILLION, Amount, Item
 from hyperqa.tasks.programs.menu import OP_NUMBERS, Menu
 from hyperqa.tasks.programs.nodes import Step, forward_step, is_forward, opposite, relation_of
 
@@ -68,6 +68,21 @@ def _features(group: str, *values: float) -> Floats:
 @cache
 def _cue_ops(word_stem: str) -> list[int]:
     return [OP_NUMBERS[trait] for trait in CUES.get(word_stem, ()) if trait in OP_NUMBERS]
+
+
+def _without_idle_prepositions(tokens: list[Token]) -> list[Token]:
+    """ "Over" compares only before a number, a name or "average", or in "5 or over". Elsewhere it is as good as "in"."""
+    words = [token.word for token in tokens]
+
+    def compares(place: int) -> bool:
+        ahead = words[place + 1 : place + 5]
+        is_bound = ahead[:1] == [""] or "average" in ahead[:2] or (words[place] != "over" and "" in ahead)
+        return is_bound or words[place - 1] in ("or", "and")
+
+    return [
+        token._replace(word="in", stem="in") if token.word in ("over", "under") and not compares(place) else token
+        for place, token in enumerate(tokens)
+    ]
 
 
 class Reader:
@@ -177,6 +192,7 @@ class Reader:
                 merged.append(token)
             places.append(len(merged) - 1)
             previous = holding
+        merged = _without_idle_prepositions(merged)
         moved = [
             name.mention._replace(first=places[name.mention.first], last=places[name.mention.last]) for name in names
         ]
@@ -241,7 +257,7 @@ class Reader:
         amounts = [Amount(quantity, text[quantity.start : quantity.end]) for quantity in quantities]
         menu = Menu(
             self.schema,
-            [name.item for name in names],
+            self._starts(names, hits),
             amounts + self.thresholds,
             classes,
             steps,
@@ -265,6 +281,14 @@ class Reader:
         for place, token in enumerate(tokens):
             matches[_cue_ops(token.stem), place, Match.CUE] = 1
         return sheet
+
+    def _starts(self, names: list[Name], hits: Hits) -> list[Item]:
+        """Among many relations that mean nearly the same, a name takes those that it has, or the very one asked for."""
+        if not self.schema.is_large:
+            return [name.item for name in names]
+        said = {item for (_, item), found in hits.items() if Match.OWN in found and found.get(Match.PART) == 1}
+        asked = {forward_step(item) for item in said if item < self.matcher.first_class}
+        return [name.item._replace(only=name.steps | asked) for name in names]
 
     def _word_features(self, text: str, tokens: list[Token], names: list[Name]) -> Floats:
         features = np.zeros((len(tokens), WORD_FEATURES), np.float32)

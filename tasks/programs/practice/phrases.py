@@ -113,7 +113,7 @@ class Phrases(Speaker):
         """A noun with clauses and no article."""
         count = max(least, self.pick({0: 3, 1: 6, 2: 0.9 * depth**2, 3: 0.1 * depth}))
         chooses = self.chance(choosing)
-        clauses = self.clauses(kind, depth - 1, count - (chooses and self.chance(0.6) and count > 0))
+        clauses = self.clauses(kind, depth - self.chance(0.8), count - (chooses and self.chance(0.6) and count > 0))
         if chooses:
             choice = self.choice(kind)
             clauses = [choice, *clauses] if choice.place == "before" else [*clauses, choice]
@@ -140,7 +140,7 @@ class Phrases(Speaker):
         return Said(text, name.actions + place.actions + route.inward + op("both"))
 
     def noun_phrase(self, kind: Kind, depth: int, having: Step | None = None) -> Said:
-        nested = depth > 0 and self.schema.value_relation(kind) is None
+        nested = (depth > 0 and self.schema.value_relation(kind) is None) * (1 + 0.3 * (depth > 1))
         form = self.pick({"name": 70, "two": 3, "located": 1.5 * nested, "of": 10 * nested, "described": 16 * nested})
         match form:
             case "name":

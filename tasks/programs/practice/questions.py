@@ -136,7 +136,21 @@ class Questions(Phrases):
         route = self.routes.draw(kind, "any", self._askable)
         if self.vocabulary.nameless >> kind & 1 and self.chance(0.5):
             return self._about(route, self._pairing(kind, route))
+        if route.links[1:] and not route.links[0].single and self.chance(0.45):
+            return self._about_some(kind, route)
         return self._about(route, self.noun_phrase(kind, DEPTH, route.links[0].step))
+
+    def _about_some(self, kind: Kind, route: Route) -> Said:
+        """ "How many points did Ann score in 2004?": a clause narrows the rows that go unsaid."""
+        name, rows = self.name(kind, route.links[0].step), route.links[0].target
+        clause = self.clause(rows, 0)
+        if clause.measures or clause.place == "before":
+            raise Unsayable
+        asked = self._about(route, name)
+        text = clause.text if clause.place == "after" else self.say("while", predicate=clause.text)
+        return Said(
+            f"{asked.text} {text}", name.actions + route.outward[:1] + clause.actions + op("both") + route.outward[1:]
+        )
 
     def _pairing(self, kind: Kind, asked: Route) -> Said:
         """A row that is known by the two things that it joins: the mark of "Ann in Physics"."""
@@ -172,7 +186,9 @@ class Questions(Phrases):
     def _asked_with_verb(self, kind: Kind, rule: str, choosing: float) -> Said:
         """A noun with clauses, of which the last is the sentence's verb."""
         clauses = self.clauses(kind, 0, self.pick({0: 7, 1: 2.5, 2: 0.3}))
-        main = self.choice(kind, True) if self.chance(choosing) else self.clause(kind, DEPTH - 1, True)
+        main = (
+            self.choice(kind, True) if self.chance(choosing) else self.clause(kind, DEPTH - 1 + self.chance(0.3), True)
+        )
         said, predicate = [main], main.text
         if self.chance(0.12):
             second = self.clause(kind, 0, True)
@@ -180,6 +196,9 @@ class Questions(Phrases):
             predicate += (
                 f" {self.rng.choice(('and', 'and', 'but', 'and also'))} {inflect(second.text, 'finite', self.rng)}"
             )
+        elif not main.measures and self.chance(0.03) and not (second := self.clause(kind, 0, True)).measures:
+            said = [Clause("", main.actions + second.actions + op("either"))]
+            predicate += f" or {inflect(second.text, 'finite', self.rng)}"
         elif self.chance(0.12) and (after := self.linked(kind, 0, False)).place == "after":
             said = [main, after]
             predicate += f" {after.text}"
