@@ -11,6 +11,7 @@ from hyperqa.flows.commands.experiments import evaluate, reproduce, train
 from hyperqa.flows.commands.looking import report, sql
 from hyperqa.flows.commands.naming import name
 from hyperqa.flows.commands.removing import forget, gc, runs
+from hyperqa.flows.commands.teaching import app, teach
 from hyperqa.flows.commands.watching import re_evaluate, serve
 from hyperqa.warehouse import UserError
 
@@ -21,6 +22,8 @@ __all__ = [  # noqa: RUF022 (in the order of `hyperqa --help`)
     "evaluate",
     "ask",
     "predict",
+    "app",
+    "teach",
     "name",
     "sql",
     "report",

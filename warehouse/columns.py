@@ -83,6 +83,15 @@ COLUMNS: dict[str, dict[str, str]] = {
         "group": Code,
         "created_at": Time,
     },
+    "taught": {
+        "teaching": Code,
+        "text": Text,
+        "answers": Texts,
+        "image": Text,
+        "digest": Text,
+        "entities": Texts,  # the ids of those whom the question or an answer names, for `forget`
+        "created_at": Time,
+    },
     "annotated_objects": OBJECT,
     "annotated_relations": RELATION,
     "given_detections": OBJECT | SIZE,
@@ -158,4 +167,4 @@ COLUMNS: dict[str, dict[str, str]] = {
 
 # These outlive a rebuild; every other table is replaced by one.
 RUN_TABLES = ("runs", "epochs", "metrics", "predictions", "practice_questions")
-TAUGHT_TABLES = ("face_names",)  # what a user taught
+TAUGHT_TABLES = ("face_names", "taught")  # what a user taught

@@ -63,6 +63,12 @@ class Warehouse:
                 f"{self._manifest} is damaged or is not a hyperqa manifest. Restore it, or build into a new folder."
             ) from error
 
+    def stamp(self) -> bytes | None:
+        """What tells one commit from the next, at less cost than `manifest`."""
+        with suppress(FileNotFoundError):
+            return self._manifest.read_bytes()
+        return None
+
     def manifest_or_new(self) -> Manifest:
         return self.manifest() if self._manifest.exists() else Manifest()
 

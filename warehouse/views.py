@@ -12,6 +12,7 @@ UNCODED = (
     "gallery",
     "faces",
     "face_names",
+    "taught",
     "annotated_objects",
     "annotated_relations",
     "detections",

@@ -1,55 +1,100 @@
 """Answering new questions with a loaded model."""
 
-import re
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from hyperqa.tasks.answerers.checkpoint import load_checkpoint
 from hyperqa.tasks.answerers.family import Asked
 from hyperqa.tasks.asking.new_photos import Photos
+from hyperqa.tasks.asking.overruling import overruled
+from hyperqa.tasks.asking.teaching import checked_question, stored_teachings
 from hyperqa.tasks.experiments.runs import append_tables, open_knowledge
 from hyperqa.tasks.experiments.scoring import NO_ANSWER, best_answers, new_id, ranked_answers, relinked
+from hyperqa.tasks.experiments.taught import in_force, question_keys, unbracketed
 from hyperqa.tasks.graph.knowledge import Knowledge
-from hyperqa.tasks.language.text import clean
+from hyperqa.tasks.language.text import answer_key, clean
 from hyperqa.tasks.linking.links import PICTURED, link_questions
+from hyperqa.tasks.readers.growing import frame_of
 from hyperqa.tasks.readers.source import Source
 from hyperqa.warehouse import UserError, Warehouse
+from hyperqa.warehouse.manifest import Manifest
 from hyperqa.warehouse.outputs import check_output, new_output
-from hyperqa.warehouse.schemas import conform
+from hyperqa.warehouse.schemas import SCHEMAS, conform
 
+Result = dict[str, Any]  # what `ask --json` prints
+Row = dict[str, Any]
 _VERDICT = ("reading", "sql", "unsure", "reason")  # said once of a question, and not of each answer
-_BRACKETED = re.compile(r"\[([^\[\]]+)\]")
+_NOTHING_FOUND = {"reading": None, "sql": None, "unsure": True, "reason": NO_ANSWER, "taught": None}
+_BLANK: Row = {name: [] for name, kind in SCHEMAS["questions"].items() if kind == pl.List} | {"question_id": "1"}
 _WRITERS = {".csv": "write_csv", ".tsv": "write_csv", ".jsonl": "write_ndjson", ".parquet": "write_parquet"}
 col = pl.col
 
 
-def _links_used(links: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
+@dataclass(frozen=True)
+class Question:
+    text: str
+    image: str | None = None
+    entities: Sequence[str] = ()
+    choices: Sequence[str] = ()
+    folder: Path | None = None  # where `image` may be a file. With none, it can only be a photo of the warehouse
+
+
+class _Prepared(NamedTuple):
+    row: Row  # of `questions`
+    knowledge: Knowledge  # with its photo's rows
+    places: pl.DataFrame
+    may_be_taught: bool
+
+
+def _by_question(frame: pl.DataFrame) -> dict[int, list[Row]]:
+    rows = defaultdict(list)
+    for row in frame.to_dicts():
+        rows[row["question"]].append(row)
+    return rows
+
+
+def _links_used(links: list[Row], answers: list[Row]) -> list[Row]:
     """For a model that finds its own names, those that it took stand in place of all that the question could hold."""
-    named = answers["named"][0] if len(answers) else None
+    named = answers[0]["named"] if answers else None
     if named is None:
         return links
-    sources = dict(links["entity", "source"].iter_rows())
-    pictured = links.filter(col("source").is_in(PICTURED))["entity", "source", "position"].rows()
-    taken = [(code, "given" if sources.get(code) == "given" else "question", None) for code in dict.fromkeys(named)]
-    return pl.DataFrame(taken + pictured, {"entity": pl.Int32, "source": pl.String, "position": pl.Int32}, orient="row")
+    given = {link["entity"] for link in links if link["source"] == "given"}
+    taken = [
+        {"entity": code, "source": "given" if code in given else "question", "position": None}
+        for code in dict.fromkeys(named)
+    ]
+    return taken + [link for link in links if link["source"] in PICTURED]
+
+
+def _shown(answer: Row) -> Row:
+    return {
+        **{name: answer[name] for name in ("answer", "probability", "in_set", "operator", "reading")},
+        "evidence": answer["evidence"] or [],
+        "whole_set": answer.get("whole_set"),
+        "boxes": json.loads(answer["boxes"] or "[]"),
+    }
 
 
 class Answerer:
-    """A checkpoint and one commit's tables, loaded once for any number of questions."""
+    """A checkpoint and one commit's tables, loaded once for any number of questions. Use it from one thread."""
 
-    def __init__(self, store: Warehouse, run: str | None = None) -> None:
-        self.store, self.manifest = store, store.manifest()
+    def __init__(self, store: Warehouse, run: str | None = None, manifest: Manifest | None = None) -> None:
+        self.store, self.manifest = store, manifest or store.manifest()
         self.checkpoint = load_checkpoint(store.checkpoint_folder(run))
         self.checkpoint.answering_family()
         self.knowledge = open_knowledge(store, self.manifest)
-        self._photos = Photos(self.knowledge, self.manifest)
+        self.photos = Photos(self.knowledge, self.manifest)
+        self.take_up_teachings(self.manifest)
 
-    def _unbracketed(self, text: str) -> tuple[str, list[str]]:
-        """Square brackets around a name make it the link."""
-        names = [name for name in _BRACKETED.findall(text) if self.knowledge.names.resolve(name)]
-        return _BRACKETED.sub(lambda match: match[1] if match[1] in names else match[0], text), names
+    def take_up_teachings(self, manifest: Manifest) -> None:
+        """Those of a later commit, with nothing else loaded again."""
+        self._taught = in_force(stored_teachings(self.store, manifest))
 
     def _given(self, text: str, entities: list[str]) -> tuple[list[str], list[int]]:
         """Split entities into topics and, for a model that learned from photos, the people in an unseen one."""
@@ -63,9 +108,87 @@ class Answerer:
         as_people = self.checkpoint.settings["pictured"] and not all(names.locate(code, text) for code in resolved)
         return ([], resolved) if as_people else (entities, [])
 
+    def _prepared(self, question: Question) -> _Prepared:
+        text, bracketed = unbracketed(self.knowledge.names, checked_question(question.text))
+        given, people = self._given(text, [clean(name) for name in question.entities])
+        row = _BLANK | {"text": text, "entities": [*bracketed, *given], "choices": list(map(clean, question.choices))}
+        image, knowledge, places = question.image, self.knowledge, conform("places")
+        if image:
+            knowledge, problems = self.photos.look([image], *filter(None, [question.folder]))
+            if problems:
+                raise UserError(f"Photo {image}: {problems[image]}.")
+            places = knowledge["places"]
+        if people:
+            image = image or "photo"
+            placed = {"entity": people, "position": range(1, len(people) + 1), "out_of": len(people)}
+            places = conform("places", pl.DataFrame(placed | {"image": image, "source": "photo", "score": 1.0}))
+        return _Prepared(row | {"image": image or None}, knowledge, places, not question.entities)
+
     def _linked(self, knowledge: Knowledge, questions: pl.DataFrame, places: pl.DataFrame) -> Asked:
         links = link_questions(knowledge, questions, places, knowledge["scene_objects"], every_name=True)
         return relinked(self.checkpoint, knowledge, Asked(questions, links))
+
+    def _ranked(self, knowledge: Knowledge, asked: Asked, may_be_taught: list[bool]) -> pl.DataFrame:
+        """The model's answers, and the user's where they taught one. It must be among any choices."""
+        teachings = {}
+        keys = question_keys(asked.questions, knowledge["photos"]) if self._taught else []
+        for number, key in enumerate(keys):
+            if may_be_taught[number] and (teaching := self._taught.get(key)):
+                choices = set(map(answer_key, asked.questions["choices"][number]))
+                if not choices or choices.issuperset(map(answer_key, teaching["answers"])):
+                    teachings[number] = teaching
+        return overruled(ranked_answers(self.checkpoint, knowledge, asked), teachings)
+
+    def _results(self, together: list[_Prepared]) -> list[Result]:
+        """For questions that share their photo, or have none."""
+        _, knowledge, places, _ = together[0]
+        numbered = [each.row | {"question": number} for number, each in enumerate(together)]
+        asked = self._linked(knowledge, frame_of(numbered, SCHEMAS["questions"]), places)
+        answers = _by_question(self._ranked(knowledge, asked, [each.may_be_taught for each in together]))
+        links = _by_question(asked.links["question", "entity", "source", "position"])
+        used = [_links_used(links[number], answers[number]) for number in range(len(together))]
+        rows = self.knowledge.entity_rows([link["entity"] for some in used for link in some])
+        entities = {code: (entity, name) for code, entity, name in rows["code", "entity", "name"].iter_rows()}
+        return [
+            self._result(each.row["text"], answers[number], used[number], entities)
+            for number, each in enumerate(together)
+        ]
+
+    def _result(self, text: str, answers: list[Row], links: list[Row], entities: dict[int, tuple[str, str]]) -> Result:
+        verdict = {name: answers[0][name] for name in (*_VERDICT, "taught")} if answers else _NOTHING_FOUND
+        result = {"question": text, "run_id": self.checkpoint.run_id, **verdict}
+        found = [_shown(answer) for answer in answers if answer["answer"] is not None]
+        if not (links or found):
+            return result | {"entities": [], "answers": [], "suggestions": self.knowledge.names.nearest(text)}
+        linked = [
+            {"entity": entity, "name": name, "source": link["source"], "position": link["position"]}
+            for link in links
+            for entity, name in [entities[link["entity"]]]
+        ]
+        names = list(dict.fromkeys(link["name"] for link in linked))
+        return result | {"entities": names, "links": linked, "answers": found}
+
+    def ask_many(self, questions: Sequence[Question]) -> list[Result | UserError]:
+        """Far cheaper for each question than `ask`. A question that is at fault gets its error, and spoils no other."""
+        results: dict[int, Result | UserError] = {}
+        plain: dict[int, _Prepared] = {}
+        for number, question in enumerate(questions):
+            try:
+                prepared = self._prepared(question)
+                if prepared.row["image"]:
+                    (results[number],) = self._results([prepared])
+                else:
+                    plain[number] = prepared
+            except UserError as error:
+                results[number] = error
+        if plain:
+            results.update(zip(plain, self._results(list(plain.values())), strict=True))
+        return [results[number] for number in range(len(questions))]
+
+    def ask_and_look(self, question: Question) -> tuple[Result, Knowledge]:
+        """The answer, and the tables with what was seen in its photo."""
+        prepared = self._prepared(question)
+        return self._results([prepared])[0], prepared.knowledge
 
     def ask(
         self,
@@ -74,59 +197,17 @@ class Answerer:
         entities: list[str] | None = None,
         choices: list[str] | None = None,
         card: str | Path | None = None,
-    ) -> dict[str, Any]:
+    ) -> Result:
         """Ranked answers with their evidence or, if nothing links, the nearest names."""
         if card:
             check_output(self.store, Path(card))
-        source = Source()
-        text, bracketed = self._unbracketed(clean(question))
-        given, people = self._given(text, [clean(name) for name in entities or []])
-        image = image and self._photos.name_of(image)
-        name = str(image or "photo") if image or people else None
-        source.add_question(
-            "question",
-            None,
-            "1",
-            text,
-            entities=[*bracketed, *given],
-            choices=[clean(choice) for choice in choices or []],
-        )
-        if source.rejects:
-            raise UserError(f"{source.rejects[0][2].capitalize()}.")
-        knowledge, problems = self._photos.look([str(image)], Path()) if image else (self.knowledge, {})
-        if problems:
-            raise UserError(f"--image {image}: {problems[str(image)]}.")
-        places = knowledge["places"] if image else conform("places")
-        if people:
-            placed = {"entity": people, "position": range(1, len(people) + 1), "out_of": len(people)}
-            places = conform("places", pl.DataFrame(placed | {"image": name, "source": "photo", "score": 1.0}))
-        questions = source.question_table().with_columns(image=pl.lit(name, pl.String))
-        asked = self._linked(knowledge, questions, places)
-        answers = ranked_answers(self.checkpoint, knowledge, asked)
-        links = _links_used(asked.links, answers)
-        result: dict[str, Any] = {"question": text, "run_id": self.checkpoint.run_id}
-        if answers.is_empty():
-            result |= {"reading": None, "sql": None, "unsure": True, "reason": NO_ANSWER}
-        else:
-            result |= {name: answers[name][0] for name in _VERDICT}
-        if links.is_empty() and answers["answer"].is_null().all():
-            result |= {"entities": [], "answers": [], "suggestions": self.knowledge.names.nearest(text)}
-        else:
-            result |= self._found(links, answers)
+        name = self.photos.name_of(image) if image else None
+        result, knowledge = self.ask_and_look(Question(question, name, entities or (), choices or (), Path()))
         if card:
             from hyperqa.tasks.report.card import write_card
 
-            write_card(knowledge, self.manifest, result, image, Path(card))
+            write_card(knowledge, self.manifest, result, name, Path(card))
         return result
-
-    def _found(self, links: pl.DataFrame, answers: pl.DataFrame) -> dict[str, Any]:
-        linked = self.knowledge.entity_rows(links["entity"])["entity", "name"].hstack(links["source", "position"])
-        found = answers.filter(col("answer").is_not_null()).with_columns(col("evidence").fill_null([]))
-        return {
-            "entities": linked["name"].unique(maintain_order=True).to_list(),
-            "links": linked.to_dicts(),
-            "answers": found.select("answer", "probability", "in_set", "operator", "evidence").to_dicts(),
-        }
 
     def predict(self, file: str | Path, out: str | Path | None = None) -> dict[str, Any]:
         """Answer a file of questions into the `predictions` table and, with `out`, into a file too."""
@@ -141,17 +222,18 @@ class Answerer:
         source = Source()
         read_questions(file, source)
         source.refuse_if_mostly_bad()
+        may_be_taught = [not row["entities"] for row in source.questions.values()]
         for row in source.questions.values():
-            row["text"], bracketed = self._unbracketed(row["text"])
+            row["text"], bracketed = unbracketed(self.knowledge.names, row["text"])
             row["entities"] += bracketed
         questions = source.question_table()
-        knowledge, problems = self._photos.look(
+        knowledge, problems = self.photos.look(
             questions["image"].drop_nulls().unique().to_list(), file.parent, file.parent / "images"
         )
         source.rejects += [(image, None, f"{image}: {reason}") for image, reason in sorted(problems.items())]
         asked = self._linked(knowledge, questions, knowledge["places"])
         evaluation_id = new_id()
-        rows = best_answers(asked, ranked_answers(self.checkpoint, knowledge, asked)).with_columns(
+        rows = best_answers(asked, self._ranked(knowledge, asked, may_be_taught)).with_columns(
             run_id=pl.lit(self.checkpoint.run_id), evaluation_id=pl.lit(evaluation_id), part=pl.lit("predict")
         )
         with self.store.writing():

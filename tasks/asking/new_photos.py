@@ -62,7 +62,7 @@ class Photos:
             image for table in TABLES for image in self.knowledge[table].filter(col("image").is_in(images))["image"]
         }
 
-    def _with_content_of(self, path: Path) -> str | None:
+    def with_content_of(self, path: Path) -> str | None:
         """The stored photo that a file is. Of several copies, the one that its path names."""
         path = path.absolute()
         endings = ["/".join(path.parts[start:]) for start in range(1, len(path.parts))]
@@ -75,8 +75,8 @@ class Photos:
 
     def name_of(self, image: str | Path) -> str:
         """The warehouse's name for a file that it has seen. Any other path, or a name, stays as it is."""
-        name = Path(image).is_file() and self._with_content_of(Path(image))
-        is_another_file = name and Path(name).is_file() and self._with_content_of(Path(name)) != name
+        name = Path(image).is_file() and self.with_content_of(Path(image))
+        is_another_file = name and Path(name).is_file() and self.with_content_of(Path(name)) != name
         return name if name and not is_another_file else str(image)
 
     def look(self, images: list[str], *folders: Path) -> tuple[Knowledge, dict[str, str]]:
@@ -86,7 +86,7 @@ class Photos:
         """
         files = {image: folder / image for image in images for folder in folders if (folder / image).is_file()}
         stored = {image: image for image in self._stored(images) - files.keys()}
-        stored |= {image: name for image, path in files.items() if (name := self._with_content_of(path))}
+        stored |= {image: name for image, path in files.items() if (name := self.with_content_of(path))}
         unseen = {image: path for image, path in files.items() if image not in stored}
         absent = set(images) - stored.keys() - unseen.keys()
         missing = dict.fromkeys(absent, "there is no such file, and no such photo in the warehouse")

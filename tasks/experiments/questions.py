@@ -1,5 +1,6 @@
 """Training and scoring a model that answers questions."""
 
+import logging
 import math
 from collections import Counter
 
@@ -11,6 +12,7 @@ from hyperqa.tasks.answerers.family import Asked, Family, Fitted, Plan, Recipe
 from hyperqa.tasks.experiments.calibration import fit_calibration
 from hyperqa.tasks.experiments.scoring import Evaluation, evaluate_part, marked, new_id, ranked_answers, relinked
 from hyperqa.tasks.experiments.splits import default_split, labelled_questions
+from hyperqa.tasks.experiments.taught import examined, taught_questions, with_taught
 from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.language.hashing import hashed
 from hyperqa.tasks.linking.links import PICTURED, annotated_places, link_questions
@@ -18,6 +20,7 @@ from hyperqa.tasks.options import TrainOptions
 
 CALIBRATION_QUESTIONS = 3000
 CALIBRATION_RANKS = 3
+log = logging.getLogger("hyperqa")
 col = pl.col
 
 
@@ -58,12 +61,22 @@ def are_about_scenes(knowledge: Knowledge) -> bool:
     return 2 * len(with_objects.join(knowledge["places"], on="image", how="anti")) > len(answered)
 
 
+def _learned_teachings(checkpoint: Checkpoint, knowledge: Knowledge, taught: Asked) -> list[int]:
+    """Those that the model now answers by itself, which re-evaluation holds it to."""
+    learned = examined(checkpoint, knowledge, taught).filter("learned")["teaching"].to_list()
+    missed = ", ".join(str(number) for number in taught.questions["teaching"] if number not in learned)
+    rest = f" The others hold only as they were asked: teaching {missed}." if missed else ""
+    log.info("The model learned %d of %d taught answers.%s", len(learned), len(taught), rest)
+    return learned
+
+
 def learn(
     kind: type[Recipe], knowledge: Knowledge, options: TrainOptions, plan: Plan
 ) -> tuple[Checkpoint, Fitted, Evaluation]:
     assert issubclass(kind, Family)
     split = options.split or default_split(knowledge["questions"])
-    asked = labelled_questions(knowledge, split, options.fold, options.wording)
+    taught = taught_questions(knowledge)
+    asked = with_taught(knowledge, labelled_questions(knowledge, split, options.fold, options.wording), taught)
     train = asked.filter(col("part") == "train")
     validation = asked.filter(col("part") == "val")
     fitted = kind.fit(knowledge, train, validation, plan)
@@ -80,6 +93,8 @@ def learn(
     )
     if validation and not kind.calibrates_itself:
         checkpoint.calibration = _calibration(checkpoint, knowledge, validation)
+    if taught:
+        checkpoint.settings["taught"] = _learned_teachings(checkpoint, knowledge, taught)
     return checkpoint, fitted, _evaluate(checkpoint, knowledge, asked)
 
 

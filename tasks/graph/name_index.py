@@ -16,6 +16,7 @@ MIN_REFERENCES_FOR_INITIALS = 3
 LETTERS_PER_EDIT = 4
 MAX_EDITS = 2
 _REMEMBERED = 2**17  # look-ups, since a set of questions repeats its words
+_COMPLETED = 200  # keys or words that are weighed for one start
 _PLAIN = r"^[A-Za-z0-9]+( [A-Za-z0-9]+)*$"  # every kind of key is just its lower case
 col = pl.col
 
@@ -117,6 +118,13 @@ class NameIndex:
         place = self._words.place(word)
         start, end = (0, 0) if place is None else self._arrays["words starts"].to_numpy()[place : place + 2]
         return self._arrays["word_entity"].to_numpy()[start:end]
+
+    def completing(self, start: str, most: int) -> list[int]:
+        """Entities whose key, or else one word of it, starts so. Of each kind, the most referenced come first."""
+        by_key = {entity for key in self._keys.starting_with(start, _COMPLETED) for entity in self.called(key)}
+        words = self._words.starting_with(start, _COMPLETED)
+        by_word = {entity for word in words for entity in self.holding(word)[:most].tolist()}
+        return sorted(by_key | by_word, key=lambda code: (code not in by_key, -self._references[code], code))[:most]
 
     def near_words(self, word: str, edits: int | None = None) -> list[tuple[str, int]]:
         """Words of names within some edits, the nearest first: by default one from 4 letters, and two from 8."""

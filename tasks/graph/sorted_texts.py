@@ -67,6 +67,11 @@ class SortedTexts(Texts):
         place = bisect_left(self, start)
         return place < len(self) and self[place].startswith(start)
 
+    def starting_with(self, start: str, most: int) -> list[str]:
+        place = bisect_left(self, start)
+        following = (self[row] for row in range(place, min(place + most, len(self))))
+        return [text for text in following if text.startswith(start)]
+
     def near(self, text: str, edits: int) -> list[tuple[str, int]]:
         """Every text within so many edits, with their number, the nearest first. Swapping two neighbours is one."""
         from rapidfuzz import process

@@ -12,6 +12,7 @@ from hyperqa.warehouse.outputs import new_output
 
 # All that `showAnswer(result, photo)` needs, on any page.
 ANSWER_ASSETS = ("answer.css", "elements.js", "photo.js", "answer.js")
+APP_ASSETS = (*ANSWER_ASSETS, "app.css", "calls.js", "completion.js", "graph.js", "asking.js", "browsing.js", "app.js")
 
 
 def read_assets(names: tuple[str, ...], suffix: str) -> str:

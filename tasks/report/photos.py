@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from hyperqa.tasks.graph.knowledge import Knowledge
@@ -22,18 +23,22 @@ _BOX = pl.when(col("x1").is_not_null()).then(pl.concat_list(col(BOX).round().cas
 
 
 def _pixels(side: int, path: Path) -> Shown:
-    from PIL import Image
-
     try:
         photo = open_photo(path, side)
     except BadImage:
         return {}
-    small = Image.fromarray(photo.pixels)
+    return {"src": as_address(photo.pixels, side), "width": photo.width, "height": photo.height}
+
+
+def as_address(pixels: np.ndarray, side: int) -> str:
+    """A JPEG of at most `side` either way, as a data URL."""
+    from PIL import Image
+
+    small = Image.fromarray(pixels)
     small.thumbnail((side, side))
     encoded = io.BytesIO()
     small.save(encoded, "JPEG", quality=JPEG_QUALITY)
-    src = "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
-    return {"src": src, "width": photo.width, "height": photo.height}
+    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
 
 
 def _people(knowledge: Knowledge, wanted: pl.Expr) -> pl.DataFrame:
@@ -44,7 +49,8 @@ def _people(knowledge: Knowledge, wanted: pl.Expr) -> pl.DataFrame:
     places = knowledge["places"].filter(wanted).rename({"entity": "code"}).join(names, on="code")
     unseen = places.join(faces, on=["image", "code"], how="anti").sort("position")
     return pl.concat(
-        [faces.select("image", col("name").fill_null(stranger), _BOX), unseen.select("image", "name")], how="diagonal"
+        [faces.select("image", col("name").fill_null(stranger), _BOX, "face"), unseen.select("image", "name")],
+        how="diagonal",
     )
 
 
@@ -77,7 +83,7 @@ def shown_photos(knowledge: Knowledge, images: list[str], paths: dict[str, Path]
     objects, relations = _scenes(knowledge, wanted)
     parts = [
         knowledge["photos"].filter(wanted).select("image", "caption", "taken"),
-        _people(knowledge, wanted).group_by("image").agg(people=pl.struct("name", "box")),
+        _people(knowledge, wanted).group_by("image").agg(people=pl.struct("name", "box", "face")),
         objects.group_by("image").agg(objects=pl.struct("name", "box").head(MOST_OBJECTS)),
         relations.group_by("image").agg(relations=col("chain").head(MOST_RELATIONS)),
     ]

@@ -89,6 +89,6 @@ def mark_person(marks: Marks, person: Person, knowledge: Knowledge, manifest: Ma
     linked = knowledge["links"].filter(col("entity").is_in(codes.implode()))["question"]
     is_pictured = col("image").is_in(list(pictures_of(person, knowledge)))
     marks.add(entity, "question", question_keys(knowledge["questions"].filter(col("question").is_in(linked.implode()))))
-    for table in ("questions", "predictions"):
+    for table in ("questions", "predictions", "taught"):
         marks.add(entity, "question", question_keys(knowledge[table].filter(is_pictured)))
     marks.add(entity, "face", _faces(person, codes, knowledge, manifest))

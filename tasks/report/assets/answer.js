@@ -40,21 +40,26 @@ function showChain(chain) {
   return tag("div", { class: "chain" }, chain.map(part));
 }
 
+const concludes = (chain, operator) => chain.length === 3 && ["is", "holds for"].includes(chain[1]) && operator !== "walk";
+
 function showEvidence({ evidence, operator }) {
+  if (operator === "taught") return tag("p", { class: "quiet" }, "It rests on what was taught, and on no fact.");
   if (!evidence.length) return tag("p", { class: "caution" }, "No fact behind it.");
-  const concludes = (chain) => chain.length === 3 && ["is", "holds for"].includes(chain[1]) && operator !== "walk";
-  const facts = evidence.filter((chain) => !concludes(chain)).map(showChain);
+  const facts = evidence.filter((chain) => !concludes(chain, operator)).map(showChain);
   const more = facts.slice(CHAINS_IN_VIEW);
   return [
     facts.slice(0, CHAINS_IN_VIEW),
     more.length > 0 && folded(counted(more.length, "more fact"), more),
-    evidence.filter(concludes).map((chain) => tag("p", { class: "conclusion" }, `So: ${conclusion(chain, operator)}.`)),
+    evidence.filter((chain) => concludes(chain, operator)).map((chain) => tag("p", { class: "conclusion" }, `So: ${conclusion(chain, operator)}.`)),
   ];
 }
 
+const showReading = ({ reading }) => reading && tag("p", {}, tag("span", { class: "quiet" }, "Read as "), reading);
+
 function showCandidate(candidate) {
   const sureness = tag("span", { class: "quiet" }, `probability ${percent(candidate.probability)}`);
-  return tag("div", { class: "candidate" }, tag("p", {}, tag("b", {}, candidate.answer), " ", sureness), showEvidence(candidate));
+  return tag("div", { class: "candidate" }, tag("p", {}, tag("b", {}, candidate.answer), " ", sureness),
+    !candidate.in_set && showReading(candidate), showEvidence(candidate));
 }
 
 function showAttention({ rows, columns, weights }) {
@@ -72,15 +77,16 @@ function showAnswer(result, photo) {
   const verdict = result.correct == null ? "" : result.correct ? "right" : "wrong";
   const headline = chosen.map((candidate) => candidate.answer).join(", ") || "No answer";
   const rest = chosen.slice(MEMBERS_IN_VIEW);
-  const probability = chosen.length === 1 && tag("span", { class: "quiet" }, `probability ${percent(chosen[0].probability)}`);
+  const probability = chosen.length === 1 && !result.taught && tag("span", { class: "quiet" }, `probability ${percent(chosen[0].probability)}`);
   return tag("article", { class: `answer ${verdict}` }, photo && showPhoto(photo), tag("div", {},
     tag("h3", {}, result.question),
     tag("p", { class: "headline" }, tag("b", {}, headline), probability,
-      result.unsure && chosen.length > 0 && badge("unsure", "unsure"), verdict && badge(verdict, verdict)),
+      result.unsure && chosen.length > 0 && badge("unsure", "unsure"), result.taught && badge("right", "taught"),
+      verdict && badge(verdict, verdict)),
     result.reason && tag("p", { class: "caution" }, result.reason),
     result.suggestions?.length > 0 && tag("p", {}, `The nearest names: ${result.suggestions.join(", ")}`),
     verdict === "wrong" && tag("p", {}, `Expected: ${result.gold.join(", ")}`),
-    result.reading && tag("p", {}, tag("span", { class: "quiet" }, "Read as "), result.reading),
+    showReading(result),
     chosen.length === 1 ? showEvidence(chosen[0]) : chosen.slice(0, MEMBERS_IN_VIEW).map(showCandidate),
     rest.length > 0 && folded(counted(rest.length, "more answer"), rest.map(showCandidate)),
     others.length > 0 && folded(counted(others.length, "alternative"), others.map(showCandidate)),

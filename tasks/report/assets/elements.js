@@ -1,5 +1,5 @@
 "use strict";
-const SVG_TAGS = new Set(["svg", "g", "line", "polyline", "circle", "text", "rect", "title"]);
+const SVG_TAGS = new Set(["svg", "g", "line", "polyline", "circle", "text", "rect", "path", "title"]);
 
 // Children are appended as nodes or as text, never parsed, so users' names cannot become markup.
 function tag(name, attributes, ...children) {

@@ -1,5 +1,5 @@
 "use strict";
-// A photo with its faces, objects and scene graph, from what `photos.py` gives.
+// A photo with its faces, objects and scene graph, from what `photos.py` gives. `marks` are an answer's `boxes`.
 
 function photoBox(photo, kind, label, [left, top, right, bottom]) {
   const across = (pixels) => `${(100 * pixels) / photo.width}%`;
@@ -14,6 +14,7 @@ function picture(photo, withObjects) {
   return tag("span", { class: "picture", style: `--shape: ${photo.width / photo.height}` },
     tag("img", { src: photo.src, alt: photo.image, loading: "lazy" }),
     objects.map((object) => photoBox(photo, "object", object.name, object.box)),
+    (photo.marks ?? []).map((mark) => photoBox(photo, "mark", mark.name, [mark.x1, mark.y1, mark.x2, mark.y2])),
     photo.people.map((person, place) => person.box && photoBox(photo, "face", String(place + 1), person.box)));
 }
 
@@ -40,5 +41,5 @@ function enlarge(photo) {
 function showPhoto(photo) {
   const button = { class: "enlarge", title: "Enlarge", "aria-label": `Enlarge ${photo.image}`, onclick: () => enlarge(photo) };
   const hasFaces = photo.people.some((person) => person.box);
-  return tag("figure", {}, photo.src && tag("button", button, picture(photo, !hasFaces)), peopleList(photo), objectList(photo));
+  return tag("figure", {}, photo.src && tag("button", button, picture(photo, !hasFaces && !photo.marks?.length)), peopleList(photo), objectList(photo));
 }

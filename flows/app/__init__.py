@@ -1,0 +1,1 @@
+"""The server behind `hyperqa app`: its routes, their documents and its guard."""
