@@ -1,4 +1,4 @@
-"""Who may call the app."""
+"""Who may call the app, and with how much."""
 
 import json
 import secrets
@@ -10,6 +10,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+MAX_JSON_BYTES = 2**20
+MAX_UPLOAD_BYTES = 25 * 2**20
+_TOO_LARGE = f"A request has at most {MAX_JSON_BYTES >> 20} MB, or {MAX_UPLOAD_BYTES >> 20} MB with a photo."
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -74,10 +77,20 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
 
+        is_too_large = False
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
+        async def send_unless_too_large(message: Message) -> None:
+            nonlocal is_too_large  # the framework's own reply to that is not JSON, and names no limit
+            is_too_large |= message.get("status") == 413
+            if not is_too_large:
+                await send_with_headers(message)
+
         respond = self._refusal(scope["path"], Headers(scope=scope)) or self._app
-        await respond(scope, receive, send_with_headers)
+        await respond(scope, receive, send_unless_too_large)
+        if is_too_large:
+            await refusal(413, _TOO_LARGE)(scope, receive, send_with_headers)

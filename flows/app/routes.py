@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends, Form, Query, Request, UploadFile
 from fastapi import Path as InPath
 
 from hyperqa.flows.app.documents import LARGEST_NUMBER, Answer, Answers, Asking, Batch, Naming, Refusal, Teaching, Text
-from hyperqa.flows.app.guard import Json
+from hyperqa.flows.app.guard import MAX_UPLOAD_BYTES, Json
 from hyperqa.flows.commands.naming import name
 from hyperqa.tasks.asking import teaching
 from hyperqa.tasks.asking.answering import Answerer, Question
@@ -21,8 +21,6 @@ from hyperqa.tasks.asking.live import Live
 from hyperqa.tasks.report.photos import shown_photos
 from hyperqa.warehouse import UserError
 
-MAX_JSON_BYTES = 2**20
-MAX_UPLOAD_BYTES = 25 * 2**20
 MAX_PHOTOS = 12
 UPLOAD = "(upload)"  # the name of a photo that the warehouse does not hold
 Document = dict[str, Any]

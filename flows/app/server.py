@@ -12,8 +12,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from hyperqa.flows.app.guard import Guard, Json, is_loopback, refusal
-from hyperqa.flows.app.routes import MAX_JSON_BYTES, MAX_UPLOAD_BYTES, router
+from hyperqa.flows.app.guard import MAX_JSON_BYTES, Guard, Json, is_loopback, refusal
+from hyperqa.flows.app.routes import router
 from hyperqa.tasks.asking.answering import Question
 from hyperqa.tasks.asking.live import Live, NoModel
 from hyperqa.tasks.report.page import APP_ASSETS, read_assets
@@ -22,7 +22,6 @@ from hyperqa.warehouse import UserError, Warehouse
 MIN_TOKEN_CHARACTERS = 16
 SHUTDOWN_SECONDS = 5
 _MOST_FAULTS = 3
-_TOO_LARGE = f"A request has at most {MAX_JSON_BYTES >> 20} MB, or {MAX_UPLOAD_BYTES >> 20} MB with a photo."
 _PAGE = {
     "/": (read_assets(("app.html",), ".html"), "text/html"),
     "/app.js": (read_assets(APP_ASSETS, ".js"), "text/javascript"),
@@ -41,7 +40,7 @@ async def _refused(_: Request, error: Exception) -> Json:
         faults = [f"{'.'.join(map(str, fault['loc']))[:100]}: {fault['msg']}" for fault in error.errors()]
         return refusal(422, "; ".join(faults[:_MOST_FAULTS]))
     if isinstance(error, HTTPException):
-        return refusal(error.status_code, _TOO_LARGE if error.status_code == 413 else error.detail)
+        return refusal(error.status_code, error.detail)
     if isinstance(error, UserError):
         return refusal(409 if isinstance(error, NoModel) else 400, str(error))
     return refusal(500, "The app failed. Its log says why.")

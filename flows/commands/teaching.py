@@ -35,14 +35,13 @@ def teach(
 
     store = current_warehouse(warehouse)
     if question is None and not answers and image is None:
-        return (
-            teaching.list_teachings(store) if undo is None else teaching.undo_teaching(store, undo) | {"undone": True}
-        )
+        if undo is None:
+            return teaching.list_teachings(store)
+        return teaching.undo_teaching(store, undo) | {"undone": True}
     if question is None or not answers or undo is not None:
         raise UserError("Give a question and its answers, or --undo alone.")
-    return teaching.teach(store, question, [answers] if isinstance(answers, str) else answers, image) | {
-        "undone": False
-    }
+    listed = [answers] if isinstance(answers, str) else answers
+    return teaching.teach(store, question, listed, image) | {"undone": False}
 
 
 @command(show=None)

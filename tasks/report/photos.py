@@ -49,8 +49,7 @@ def _people(knowledge: Knowledge, wanted: pl.Expr) -> pl.DataFrame:
     places = knowledge["places"].filter(wanted).rename({"entity": "code"}).join(names, on="code")
     unseen = places.join(faces, on=["image", "code"], how="anti").sort("position")
     return pl.concat(
-        [faces.select("image", col("name").fill_null(stranger), _BOX, "face"), unseen.select("image", "name")],
-        how="diagonal",
+        [faces.select("image", col("name").fill_null(stranger), _BOX), unseen.select("image", "name")], how="diagonal"
     )
 
 
@@ -83,7 +82,7 @@ def shown_photos(knowledge: Knowledge, images: list[str], paths: dict[str, Path]
     objects, relations = _scenes(knowledge, wanted)
     parts = [
         knowledge["photos"].filter(wanted).select("image", "caption", "taken"),
-        _people(knowledge, wanted).group_by("image").agg(people=pl.struct("name", "box", "face")),
+        _people(knowledge, wanted).group_by("image").agg(people=pl.struct("name", "box")),
         objects.group_by("image").agg(objects=pl.struct("name", "box").head(MOST_OBJECTS)),
         relations.group_by("image").agg(relations=col("chain").head(MOST_RELATIONS)),
     ]
