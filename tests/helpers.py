@@ -16,6 +16,7 @@ from hyperqa.flows import api
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
+POINTER_RUN = ROOT / "tests/formats/1/warehouse/runs/20270102-180925-f91d"  # the first release's, on the sample
 BIN = Path(sys.executable).parent
 
 FACTS = [

@@ -104,6 +104,13 @@ def test_the_recipes_about_runs(recipe, demo):
     assert total == trained["questions"]
 
 
+def test_the_recipes_about_the_schema_and_practice(recipe):
+    people = {head for head, relation, _ in FACTS if relation == "born in"}
+    assert ("person", len(people)) in recipe("Each class and its size")
+    practised = recipe("What the model practised on a relation")
+    assert len(practised) == 10 and all(text and "year of death" in reading for text, reading in practised)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse_and_links_lead_somewhere(page):
     parsed = []

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from helpers import hyperqa, make_source, read_csv, rows, write_csv
+from helpers import POINTER_RUN, hyperqa, make_source, read_csv, rows, write_csv
 from hyperqa.flows import api
 from hyperqa.flows.cli import main
 from hyperqa.tasks.options import BuildOptions, declared
@@ -27,8 +27,28 @@ def test_the_demo_answers_a_three_hop_question(demo):
     assert shown["train"]["metrics"]["accuracy"] > 0.9 and shown["sql"]["rows"]
 
 
+def test_the_demo_answers_other_wordings_and_declines_one(demo):
+    *answered, declined = demo[1]["untrained"]
+    assert [{one["answer"] for one in asked["answers"] if one["in_set"]} for asked in answered] == [
+        {"Marie Curie"},
+        {"Irène Joliot-Curie", "Frédéric Joliot-Curie"},
+        {"Pierre Curie"},
+        {"Ulm"},
+    ]
+    assert declined["unsure"] and not any(asked["unsure"] for asked in answered)
+
+
+def test_each_score_is_printed_with_its_interval_and_its_number_of_questions(run):
+    scored = json.loads(run("evaluate", "--json")[1])
+    printed = run("evaluate")[1]
+    for name, figure in (scored["intervals"] | scored["category_intervals"]).items():
+        interval = f"{figure['low']:.1%} to {figure['high']:.1%}"
+        assert re.search(rf"^{name} +[\d.]+% +{interval} +{figure['questions']}$", printed, re.M)
+    assert "worded like training ones" in printed
+
+
 def test_json_is_the_only_thing_on_standard_output(trained):
-    done = hyperqa("train", "--epochs", 1, "--json", "--warehouse", trained)
+    done = hyperqa("train", "--epochs", 1, "--set", "practice=100", "--json", "--warehouse", trained)
     assert {"run_id", "model", "split", "metrics", "by_category"} <= json.loads(done.stdout).keys()
 
 
@@ -48,10 +68,12 @@ def test_ask_prints_chains_and_sets(run):
     )
 
 
-def test_ask_offers_names_instead_of_guessing(run):
-    code, out, _ = run("ask", "Where was Albrt Einstien born?", "--json")
+def test_pointer_offers_names_instead_of_guessing(run):
+    arguments = ("ask", "Where was Albrt Einstien born?", "--run", POINTER_RUN)
+    code, out, _ = run(*arguments, "--json")
     asked = json.loads(out)
     assert (code, asked["entities"], asked["answers"], asked["suggestions"][0]) == (0, [], [], "Albert Einstein")
+    assert re.match(r"No answer\..*Albert Einstein", run(*arguments)[1], re.S)
 
 
 def test_ask_about_a_photo_of_the_warehouse(run, trained):
@@ -72,6 +94,7 @@ def test_predict_answers_a_file_into_a_table(run, trained, tmp_path):
     assert run("predict", path, "--out", tmp_path / "out.csv")[0] == 0
     query = "SELECT question_id, answer FROM predictions WHERE part = 'predict' ORDER BY 1"
     assert rows(query, trained) == [("a", "Três Corações"), ("b", None), ("c", "London")]
+    assert rows("SELECT question_id FROM predictions WHERE part = 'predict' AND unsure", trained) == [("b",)]
     assert [row[1] for row in read_csv(tmp_path / "out.csv")][2] == "'=1+1"
 
 
@@ -86,7 +109,7 @@ def test_predict_answers_a_file_into_a_table(run, trained, tmp_path):
         ["train", "--split", "official"],
         ["train", "--wording", "paraphrased"],
         ["train", "--set", "width=x"],
-        ["train", "--set", "heads=7"],
+        ["train", "--model", "pointer", "--set", "heads=7"],
         ["train", "--set", "batch_size=0"],
         ["train", "--preset", "x"],
         ["train", "--vectors", "/no/file"],

@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from helpers import rows, shared, stand_in
 from hyperqa.flows import api
 from hyperqa.tasks.building import walking
-from hyperqa.tasks.vision import images
+from hyperqa.tasks.vision import results
 from hyperqa.warehouse import Warehouse
 
 
@@ -27,7 +27,7 @@ def client():
 
 def test_the_tables_are_the_same_even_when_a_worker_is_killed(client, tmp_path, monkeypatch):
     source = stand_in("make_kvqa", tmp_path / "kvqa", "--pixels", "--images", 10)
-    monkeypatch.setattr(images, "IMAGES_PER_SHARD", 20)
+    monkeypatch.setattr(results, "IMAGES_PER_SHARD", 20)
     monkeypatch.setattr(walking, "WALKS_PER_FILE", 100)
     options = {"link": "faces", "face_model": shared("data/faces/pack")}
     api.build(source, warehouse=tmp_path / "alone", **options)

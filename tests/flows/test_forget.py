@@ -12,6 +12,7 @@ from hyperqa.flows import api
 from hyperqa.flows.cli import main
 from hyperqa.tasks.building.forgetting.scrubbing import ENTITY_CODE
 from hyperqa.tasks.experiments.runs import train_run
+from hyperqa.tasks.language.words import stem
 from hyperqa.tasks.options import TrainOptions
 from hyperqa.warehouse import Warehouse
 from hyperqa.warehouse.columns import COLUMNS, Code
@@ -58,6 +59,27 @@ def test_a_person_leaves_every_table_version_and_checkpoint_and_stays_out(traine
     assert main(["forget", "Frida Kahlo", "--undo", "--warehouse", str(trained)]) == 0
     api.build(warehouse=trained)
     assert rows("SELECT count(*) FROM entities WHERE name = 'Frida Kahlo'", trained) == [(1,)]
+
+
+def test_the_default_model_loses_the_stems_of_a_name_and_still_answers(tmp_path, warehouse):
+    """Its checkpoint is edited to hold the name in every place that can. "Longer" is the grammar's word, and stays."""
+    facts = [*FACTS, ("Mercedes Longer", "born in", "Paris"), ("Mercedes Longer", "father", "Émile Zola")]
+    api.build(make_source(tmp_path / "source", facts), warehouse=warehouse)
+    run = api.train(warehouse=warehouse, settings={"practice": 300})["run_id"]
+    path = warehouse / "runs" / run / "checkpoint.json"
+    stored = json.loads(path.read_bytes())
+    learned = stored["vocabulary"]
+    learned["words"][-1], learned["items"][-1] = stem("mercedes"), "all Mercedes Longer"
+    learned["taught"] = {stem("mercedes"): ["born in"], "hail": ["born in"]}
+    path.chmod(0o644)
+    path.write_text(json.dumps(stored))
+    assert rows("FROM practice_questions WHERE text ILIKE '%mercedes%'", warehouse)
+
+    assert api.forget("Mercedes Longer", warehouse=warehouse)["checkpoints"] == [run]
+    assert holders(warehouse, "merced") == [] and rows("FROM practice_questions", warehouse)
+    learned = json.loads(path.read_bytes())["vocabulary"]
+    assert {stem("longer")} <= set(learned["words"]) and "hail" in learned["taught"]
+    assert api.ask("Where was Ada Lovelace born?", warehouse=warehouse)["answers"][0]["answer"] == "London"
 
 
 def test_the_rest_is_as_if_they_had_never_been_in_the_source(tmp_path, warehouse):

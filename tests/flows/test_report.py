@@ -129,8 +129,8 @@ def test_a_card_shows_every_answers_facts_and_is_never_left_from_the_last_questi
 
     both = shown("What is the occupation of Marie Curie?")
     assert both.count("— occupation →") == 2 and model.checkpoint.run_id in both
-    nothing = shown("Where was Albrt Qqq born?")
-    assert "No answer" in nothing and "Albrt Qqq" in nothing and "occupation" not in nothing
+    nothing = shown("Where was Zyx Qqq born?")
+    assert "No answer" in nothing and "Zyx Qqq" in nothing and "occupation" not in nothing
     assert "<b>lamp" in shown("Who is on the left?", image=next((sample / "images").iterdir()))
     with pytest.raises(api.UserError, match="stays"):
         model.ask("Where was Pelé born?", card=sample / "facts.csv")

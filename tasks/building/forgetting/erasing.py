@@ -13,6 +13,7 @@ from hyperqa.tasks.building.forgetting.scrubbing import Scrubber, with_facts_cou
 from hyperqa.tasks.building.runner import data_version
 from hyperqa.tasks.building.stage import Build
 from hyperqa.tasks.graph.knowledge import GRAPH, Knowledge
+from hyperqa.tasks.language.words import stem
 from hyperqa.tasks.options import BuildOptions
 from hyperqa.warehouse import UserError, Warehouse
 from hyperqa.warehouse.cleanup import remove_unneeded
@@ -36,12 +37,17 @@ def _scrub_checkpoint(store: Warehouse, file: str, scrubber: Scrubber, words: se
 
 
 def _words_only_theirs(person: Person, knowledge: Knowledge) -> set[str]:
-    """A vocabulary of single words holds a name in pieces."""
+    """A vocabulary of single words holds a name in pieces, or their stems. The grammar's own words name nobody."""
+    from hyperqa.tasks.answerers.parser.weights import grammar_words  # slow, since it brings torch
+
     words = {word for name in person.names for word in words_of(name).split() if word.isalpha()}
+    words.update(list(map(stem, words)))
+    initials = {word[:2] for word in words}  # stemming every name of a large source would take long
     for texts in (knowledge["entities"]["name"], knowledge["relations"]["relation"], knowledge["questions"]["text"]):
         for text in texts.unique():
-            words.difference_update(words_of(text).split())
-    return words
+            others = words_of(text).split()
+            words.difference_update(others, (stem(word) for word in others if word[:2] in initials))
+    return words.difference(grammar_words())
 
 
 def _scrub_kept(store: Warehouse, manifest: Manifest, scrubber: Scrubber) -> dict[str, list[str]]:

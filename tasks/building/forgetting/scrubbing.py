@@ -196,12 +196,13 @@ class Scrubber:
         """JSON with a stand-in for each text that names them, or is one of `words`. Lists keep their numbering."""
         stand_ins: dict[str, str] = {}
 
-        def without_them(item: Any) -> Any:
+        def without_them(item: Any, field: str = "") -> Any:
             if isinstance(item, dict):
-                # Keys are the code's own words, except in a vocabulary's counts.
-                is_counts = words is not None and all(isinstance(inner, int | float) for inner in item.values())
+                # Keys are the code's own words, except in a vocabulary's counts and its taught words.
+                is_counts = all(isinstance(inner, int | float) for inner in item.values())
+                by_word = words is not None and (is_counts or field == "taught")
                 return {
-                    key if _FIELD.fullmatch(key) and not is_counts else without_them(key): without_them(inner)
+                    key if _FIELD.fullmatch(key) and not by_word else without_them(key): without_them(inner, key)
                     for key, inner in item.items()
                 }
             if isinstance(item, list):

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from helpers import ROOT, make_source, read_csv, rows, shared, write_csv
+from helpers import POINTER_RUN, make_source, read_csv, rows, shared, write_csv
 from hyperqa.flows import api
 from hyperqa.tasks.answerers.checkpoint import load_checkpoint
 from hyperqa.tasks.experiments.calibration import calibrated, fit_calibration
 from hyperqa.warehouse import UserError
 
-FIRST_RELEASE_RUN = ROOT / "tests/formats/1/warehouse/runs/20270102-180925-f91d"
 PREDICTIONS = "SELECT question_id, answer, probability, evidence FROM predictions WHERE run_id = '{}' ORDER BY ALL"
 
 
@@ -24,16 +23,17 @@ def predictions(source, warehouse, **options):
     )
 
 
-@pytest.mark.parametrize("model", ["pointer", "ht"])
+@pytest.mark.parametrize("model", ["hyperqa", "pointer", "ht"])
 def test_neither_test_answers_nor_the_order_of_facts_change_a_prediction(sample, tmp_path, model):
-    expected = predictions(sample, tmp_path / "first", model=model)
+    options = {"model": model, "settings": {"practice": 100} if model == "hyperqa" else {}}
+    expected = predictions(sample, tmp_path / "first", **options)
     (header, *questions), (columns, *facts) = read_csv(sample / "questions.csv"), read_csv(sample / "facts.csv")
     rng = random.Random(0)
     for question_id, *_ in expected:
         questions[int(question_id) - 1][1] = rng.choice(facts)[0]
     write_csv(sample / "questions.csv", header, questions)
     write_csv(sample / "facts.csv", columns, rng.sample(facts, len(facts)))
-    assert predictions(sample, tmp_path / "second", model=model) == expected
+    assert predictions(sample, tmp_path / "second", **options) == expected
 
 
 def test_the_fold_changes_the_split_and_the_seed_does_not(sample, warehouse):
@@ -76,13 +76,15 @@ def test_a_checkpoint_answers_elsewhere_about_new_entities(trained, tmp_path, wa
         api.ask("Where was Zed born?", run=copy, warehouse=warehouse)
 
 
-@pytest.mark.parametrize("header", ["", "3 8\n"])
-def test_own_vectors_travel_inside_the_checkpoint(trained, tmp_path, header):
+@pytest.mark.parametrize(
+    ("header", "model", "settings"), [("", "pointer", {}), ("3 8\n", "hyperqa", {"width": 16, "practice": 100})]
+)
+def test_own_vectors_travel_inside_the_checkpoint(trained, tmp_path, header, model, settings):
     rng, path = np.random.default_rng(0), tmp_path / "vectors.txt"
     path.write_text(
         header + "".join(f"{word} {' '.join(map(str, rng.normal(size=8)))}\n" for word in ("born", ". . .", "spouse"))
     )
-    result = api.train(warehouse=trained, model="pointer", vectors=path, epochs=1)
+    result = api.train(warehouse=trained, model=model, vectors=path, epochs=1, settings=settings)
     path.write_text("born 1 2\nspouse 1 x\n")
     assert api.evaluate(warehouse=trained)["metrics"] == result["metrics"]
     with pytest.raises(UserError, match="line 2"):
@@ -93,11 +95,11 @@ def test_own_vectors_travel_inside_the_checkpoint(trained, tmp_path, header):
 def test_running_out_of_memory_is_not_called_damage(allocate, monkeypatch):
     monkeypatch.setattr(torch.nn.Module, "load_state_dict", lambda *_: allocate())
     with pytest.raises(UserError, match="not enough memory"):
-        load_checkpoint(FIRST_RELEASE_RUN)
+        load_checkpoint(POINTER_RUN)
 
 
 def test_the_first_default_model_loads_as_pointer():
-    assert load_checkpoint(FIRST_RELEASE_RUN).settings["model"] == "pointer"
+    assert load_checkpoint(POINTER_RUN).settings["model"] == "pointer"
 
 
 def test_calibration_recovers_the_true_rates():
