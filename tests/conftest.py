@@ -3,11 +3,12 @@ import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-from helpers import mock_server
+from helpers import mock_server, skip
 from hyperqa.flows import api
 
 settings.register_profile(
@@ -50,3 +51,12 @@ def sample(demo, tmp_path):
 @pytest.fixture
 def warehouse(tmp_path):
     return tmp_path / "warehouse"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """A real browser that can resolve no host but our own."""
+    program = shutil.which("chromium") or shutil.which("google-chrome") or skip("needs Chromium on PATH")
+    only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=[only_loopback])

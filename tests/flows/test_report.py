@@ -1,23 +1,13 @@
 """The report and the card, in a real browser that can resolve no host."""
 
-import shutil
-
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
-from helpers import make_source, rows, skip, small_archive, write_csv
+from helpers import make_source, rows, small_archive, write_csv
 from hyperqa.flows import api
 
 NASTY = "</script><script>alert(1)</script>"
 PHONE = {"width": 360, "height": 740}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome") or skip("needs Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
 
 
 @pytest.fixture
