@@ -3,9 +3,9 @@
 It knows a relation, a class or a name mostly by how each word of the question matches it, so what it learns on one
 knowledge base holds on the next. An action's score is
 
-    query · action's embedding  +  Σ over words and kinds of match of  weight(state, word, kind) × match
+    query · action's embedding  +  Σ over words and kinds of match of  weight(state, word, kind) * match
 
-Shapes: B questions, T words, A actions on the menu, F kinds of match, K programs of L actions, P = K × L positions.
+Shapes: B questions, T words, A actions on the menu, F kinds of match, K programs of L actions, P = K * L positions.
 """
 
 from dataclasses import dataclass

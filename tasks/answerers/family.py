@@ -38,6 +38,7 @@ ANSWERS: dict[str, pl.DataType | type[pl.DataType]] = {
     "unsure": pl.Boolean,  # where null, a `reason` or a low probability makes it true
     "reason": pl.String,
     "boxes": pl.String,  # JSON: the faces and objects behind an answer, each with its image, name, corners and score
+    "whole_set": pl.List(pl.String),  # on an alternative's rows: every answer of its reading
     "named": pl.List(pl.Int32),  # the entities that the reading took from the question, if the model finds its own
 }
 ALTERNATIVES = 5

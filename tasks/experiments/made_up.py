@@ -1,4 +1,4 @@
-"""Made-up knowledge bases for the starting weights to learn on: the schemas of `english/worlds.toml`, and random ones."""
+"""Made-up knowledge bases for the starting weights: the schemas of `english/worlds.toml`, and random ones."""
 
 from collections.abc import Iterator
 from random import Random

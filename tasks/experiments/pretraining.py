@@ -19,7 +19,7 @@ from hyperqa.models.parser import ParserConfig
 from hyperqa.tasks.answerers.parser.batches import Batcher
 from hyperqa.tasks.answerers.parser.matching import Matcher
 from hyperqa.tasks.answerers.parser.practising import lessons
-from hyperqa.tasks.answerers.parser.sheet import Reader
+from hyperqa.tasks.answerers.parser.reader import Reader
 from hyperqa.tasks.answerers.parser.trainer import BATCH_SIZE, Trainer, batched
 from hyperqa.tasks.answerers.parser.weights import SHIPPED, grammar_words, load_start, new_network, numbered, save_start
 from hyperqa.tasks.building.runner import run_build

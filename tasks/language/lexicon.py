@@ -201,7 +201,7 @@ def broad_kind(noun: str) -> str | None:
 @cache
 def other_names() -> dict[str, list[str]]:
     """What else an adjective or a short name may stand for: "french" for France, "usa" for the United States."""
-    names = defaultdict(list)
+    names: dict[str, list[str]] = defaultdict(list)
     for name, others in english.load("classes")["adjectives"].items():
         group = [name, *_split(others)]
         for said in group:

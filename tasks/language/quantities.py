@@ -14,8 +14,11 @@ YEARS = (1000, 2200)  # a whole number in this range may be a year
 SMALL_NUMBERS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
 _TENS = ["thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
-_NUMBER_WORDS = {word: number for number, word in enumerate(SMALL_NUMBERS)} | {"a dozen": 12, "twice": 2, "once": 1}
-_NUMBER_WORDS |= {word: 30 + 10 * place for place, word in enumerate(_TENS)} | {"a single": 1, "half a": 0.5}
+_NUMBER_WORDS: dict[str, float] = {
+    **{word: number for number, word in enumerate(SMALL_NUMBERS)},
+    **{word: 30 + 10 * place for place, word in enumerate(_TENS)},
+    **{"a dozen": 12, "twice": 2, "once": 1, "a single": 1, "half a": 0.5},
+}
 ORDINALS = ["second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
 _SCALES = {"hundred": 1e2, "thousand": 1e3, "k": 1e3, "million": 1e6, "mn": 1e6, "billion": 1e9, "bn": 1e9}
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -24,6 +27,7 @@ _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?:,? (?:of )?(?P<year>\d{4})\b)?"
 _SCALE = "(?P<scale>" + "|".join(_SCALES) + r")\b"
 _WORDS = "|".join(_NUMBER_WORDS)
+_PART = "(?:" + "|".join([*SMALL_NUMBERS, *_TENS, "hundred", "thousand", "million"]) + r")\b"
 
 
 class Quantity(NamedTuple):
@@ -86,6 +90,26 @@ def _ordinal(match: re.Match[str]) -> Quantity:
     return Quantity(*match.span(), "ordinal", place, place)
 
 
+def _spelt_out(match: re.Match[str]) -> Quantity | None:
+    """A number of several words: "twenty-five", "two hundred and fifty"."""
+    total = part = 0.0
+    for word in re.findall(r"[a-z]+", match[0].lower()):
+        if word == "hundred":
+            part = max(part, 1) * 100
+        elif word in _SCALES:
+            total, part = total + max(part, 1) * _SCALES[word], 0
+        elif word != "and":
+            if part % 10 or (part % 100 and _NUMBER_WORDS[word] >= 10):  # "two three" is two numbers
+                return None
+            part += _NUMBER_WORDS[word]
+    return Quantity(*match.span(), "number", total + part, total + part, _unit_after(match))
+
+
+def _unit_after(match: re.Match[str]) -> str:
+    following = re.match(r" ?(%|(?:square |sq |cubic )?[^\W\d]+[²³2]?(?:/\w+)?)", match.string[match.end() :])
+    return following[1] if following else ""
+
+
 def _number(match: re.Match[str]) -> Quantity | None:
     parts = match.groupdict()
     if parts["digits"]:
@@ -103,8 +127,7 @@ def _number(match: re.Match[str]) -> Quantity | None:
             return None
         number = _NUMBER_WORDS.get((parts["word"] or "").lower(), 1)
     number = float(number * _SCALES.get((parts["scale"] or "").lower(), 1))
-    following = re.match(r" ?(%|(?:square |sq |cubic )?[^\W\d]+[²³2]?(?:/\w+)?)", match.string[match.end() :])
-    return Quantity(*match.span(), "number", number, number, parts["sign"] or (following[1] if following else ""))
+    return Quantity(*match.span(), "number", number, number, parts["sign"] or _unit_after(match))
 
 
 _FORMS = [
@@ -116,6 +139,7 @@ _FORMS = [
     (r"\b(\d{1,2})(?:st|nd|rd|th)[ -]century\b", _century),
     (r"\b(\d{1,2})(?::(\d\d))? ?([ap])\.?m\b", _clock),
     (rf"\b(\d+)(?:st|nd|rd|th)\b|\b(?:{'|'.join(ORDINALS)})\b", _ordinal),
+    (rf"\b{_PART}(?:(?:[ -]|(?<=hundred) and ){_PART})+", _spelt_out),
     (
         rf"(?P<sign>[$€£¥])? ?(?:(?P<digits>(?:(?<!\w)-)?(?<![\w.])\d+(?:,\d{{3}})*(?:\.\d+)?)"
         rf"|\b(?P<word>{_WORDS})\b|\ba(?= hundred| thousand| million| billion))(?:(?: (?!k\b))?{_SCALE})?",

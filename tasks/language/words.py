@@ -12,9 +12,8 @@ _LISTS = english.load("words")
 _BASE_FORMS = {form: base for base, forms in _LISTS["irregular"].items() for form in forms.split()}
 _FAMILIES = _BASE_FORMS | {form: base for base, forms in _LISTS["related"].items() for form in forms.split()}
 FUNCTION = frozenset(_LISTS["function"].split())
-PREPOSITIONS = frozenset(
-    "of in on at to for by with from into as about through across within under over near after before".split()  # noqa: SIM905
-)
+AUXILIARIES = frozenset(_LISTS["auxiliaries"].split())
+PREPOSITIONS = frozenset(_LISTS["prepositions"].split())
 # A stemmer would turn these into other words that matter: "evening" and "even", "university" and "universe".
 _KEPT_ENDINGS = ("ity", "ities", "ization", "izations")
 

@@ -1,4 +1,4 @@
-"""Names as people type them: whole, in part, inflected or misspelt. Rival readings are all kept, for a model to weigh."""
+"""Names as people type them: whole, in part, inflected or misspelt. Rivals are all kept, for a model to weigh."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -119,6 +119,7 @@ class Finder:
             # No name ends inside an identifier or a number.
             inside = text[end : end + 1] == "_" and text[end + 1 : end + 2].isalnum()
             inside |= key[-1].isdigit() and text[end : end + 1] in (".", ",") and text[end + 1 : end + 2].isdigit()
+            inside |= how != "exact" and last > first and tokens[last].word == "s"  # a possessive is no plural
             if found and not inside and (mention := self._mention(text, tokens, first, last, found, how)):
                 yield mention
                 if how == "exact" and len(key) > 3 and (also := self._other_names(key)):  # German, or of Germany
@@ -153,7 +154,7 @@ class Finder:
         return Mention(first, last, tuple(dict.fromkeys(codes)), how, ordinary)
 
     def _whole(self, text: str, tokens: list[Token]) -> list[Mention]:
-        found = []
+        found: list[Mention] = []
         for first, token in enumerate(tokens):
             before = text[max(token.start - 2, 0) : token.start]
             if not (len(before) == 2 and before[0].isalnum() and before[1] in f"_{_APOSTROPHES}"):

@@ -10,7 +10,7 @@ import numpy as np
 from hyperqa.tasks.language import units
 from hyperqa.tasks.language.quantities import Quantity, whole_years
 from hyperqa.tasks.programs import nodes
-from hyperqa.tasks.programs.nodes import Comparison, Leg, Node, Step, is_forward, opposite, relation_of
+from hyperqa.tasks.programs.nodes import Comparison, Leg, Node, Step, forward_step, is_forward, opposite, relation_of
 from hyperqa.tasks.programs.schema import Kinds, Schema
 
 Verb = Literal["op", "name", "amount", "all", "keep", "step"]
@@ -55,6 +55,11 @@ class Item(NamedTuple):
     own_kinds: Kinds = 0  # of a set that is being measured
     wording: str = ""
     only: frozenset[Step] | None = None  # of the steps that its kinds have, those that a name may take
+
+    @property
+    def program(self) -> nodes.Program:
+        assert isinstance(self.node, nodes.Things | nodes.Number | nodes.Truth)
+        return self.node
 
 
 Stack = tuple[Item, ...]
@@ -110,6 +115,17 @@ def _narrowed(measure: Item, things: nodes.Things, kinds: Kinds) -> Item:
     return measure._replace(legs=(*measure.legs[:-1], leg), kinds=measure.kinds & kinds)
 
 
+def _way_round(schema: Schema, top: Item, step: Step) -> Step:
+    """Words cannot tell the two ways of a relation such as `spouse`. It goes forwards, unless only back has facts."""
+    forward = forward_step(relation_of(step))
+    if forward not in schema.mutual or not isinstance(top.node, nodes.Named):
+        return forward if forward in schema.symmetric else step
+    codes = np.array(top.node.codes, np.int32)
+    has_facts = [schema.world.counts(codes, way).any() for way in (forward, opposite(forward))]
+    is_typed = schema.after(top.kinds, forward)
+    return opposite(forward) if has_facts == [False, True] or not is_typed else forward
+
+
 def take_step(schema: Schema, top: Item, step: Step) -> Item:
     if top.form == "any":
         if schema.world.value_type(step) == "boolean" and not is_forward(step):
@@ -121,6 +137,7 @@ def take_step(schema: Schema, top: Item, step: Step) -> Item:
         return top._replace(legs=(*top.legs, Leg(step)), kinds=schema.after(top.kinds, step))
     if schema.is_measure(opposite(step)):
         return top._replace(form="bound", step=opposite(step), kinds=schema.arrives[step])
+    step = _way_round(schema, top, step)
     return _set(nodes.Follow(_things(top), step), schema.after(top.kinds, step))
 
 
@@ -165,10 +182,11 @@ def _range(left: Item, right: Item) -> Item:
 
 def _negated(schema: Schema, top: Item) -> Item:
     node = top.node
-    if isinstance(node, nodes.Follow) and schema.world.value_type(node.step) == "boolean":
-        # Where the source records "no", a row that records nothing is not known to be either.
-        if node.source == nodes.Named(schema.flags(node.step, True)) and (noes := schema.flags(node.step, False)):
-            return _set(nodes.Follow(nodes.Named(noes), node.step), top.kinds)
+    if not isinstance(node, nodes.Follow) or schema.world.value_type(node.step) != "boolean":
+        return top._replace(form="negated")
+    # Where the source records "no", a row that records nothing is not known to be either.
+    if node.source == nodes.Named(schema.flags(node.step, True)) and (noes := schema.flags(node.step, False)):
+        return _set(nodes.Follow(nodes.Named(noes), node.step), top.kinds)
     return top._replace(form="negated")
 
 

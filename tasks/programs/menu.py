@@ -1,5 +1,8 @@
 """The actions that are open to one question, numbered, and which of them the types allow at each point."""
 
+from collections.abc import Sequence
+from copy import copy
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -142,7 +145,15 @@ class Menu:
             return "all", self.classes[number - self.first_all]
         if number < self.first_step:
             return "keep", self.classes[number - self.first_keep]
-        return "step", int(self.steps[number - self.first_step])
+        return "step", self.step_of(number)
+
+    def step_of(self, number: int) -> Step:
+        return int(self.steps[number - self.first_step])
+
+    def with_name(self, number: int, name: Item) -> "Menu":
+        other = copy(self)
+        other.names = [name if action == number else item for action, item in enumerate(self.names, self.first_name)]
+        return other
 
     def number(self, action: Action) -> int:
         """Raises ValueError for an action that this menu lacks."""
@@ -237,7 +248,7 @@ class Menu:
             number = number * (len(FORMS) + 2) + form
         return number
 
-    def run(self, numbers: list[int]) -> Item:
+    def run(self, numbers: Sequence[int]) -> Item:
         stack: Stack = ()
         for number in numbers:
             stack = self.apply(stack, number)

@@ -13,7 +13,7 @@ from operator import or_
 import numpy as np
 import polars as pl
 
-from hyperqa.tasks.programs.nodes import Code, Step, forward_step, opposite, relation_of
+from hyperqa.tasks.programs.nodes import Code, Step, forward_step, is_forward, opposite, relation_of
 from hyperqa.tasks.programs.world import World
 
 Kind = int
@@ -21,6 +21,7 @@ Kinds = int  # one bit for each kind
 MAX_ENTITY_KINDS = 200  # rarer mixtures of classes share kind 0
 MANY_RELATIONS = 120  # past this, nearly any word matches some relation by chance
 EXAMPLES = 40
+_TRIED_FOR_SYMMETRY = 20
 MOSTLY_SINGLE = 1.05  # facts per node, under which a step leads to one thing
 col = pl.col
 
@@ -72,6 +73,9 @@ class Schema:
         self.usual = np.zeros(self.steps)  # how far each step is the usual way between the kinds that it joins
         for link, share in self.shares.items():
             self.usual[link.step] += share * link.edges / self.edges[link.step]
+        self.class_sizes = [len(world.members(name)) for name in self.classes]
+        self.symmetric = self._find_symmetric()
+        self.mutual = set(self.symmetric)  # and those whose words mean the same both ways, which `Vocabulary` adds
         self.flags = cache(world.flags)
         self.after = cache(self._after)
         self.steps_from = cache(self._steps_from)
@@ -132,6 +136,25 @@ class Schema:
         for link in self.reverse:
             largest[link.origin, link.target] = max(largest[link.origin, link.target], link.edges)
         return {link: link.edges / largest[link.origin, link.target] for link in self.reverse}
+
+    def _find_symmetric(self) -> set[Step]:
+        """The forward steps whose facts all hold the other way too, going by the examples."""
+        examples: dict[Step, list[Code]] = defaultdict(list)
+        for link in self.reverse:
+            if is_forward(link.step) and self.leaves[link.step] == self.arrives[link.step]:
+                examples[link.step] += link.origins[:_TRIED_FOR_SYMMETRY]
+
+        def holds(code: Code, step: Step) -> bool:
+            ahead, behind = (self.world.ends(np.array([code]), way) for way in (step, opposite(step)))
+            return np.array_equal(ahead, behind) and code not in ahead
+
+        return {step for step, codes in examples.items() if all(holds(code, step) for code in codes)}
+
+    def main_class(self, kinds: Kinds) -> int | None:
+        """The largest class of the last of some kinds; None for values."""
+        kind = kinds.bit_length() - 1
+        classes = self.classes_of[kind] if 0 <= kind < self.first_value_kind else []
+        return max(classes, key=self.class_sizes.__getitem__, default=None)
 
     def value_relation(self, kind: Kind) -> int | None:
         """The relation whose values a kind is; None for a kind of entity."""

@@ -44,6 +44,9 @@ class Vocabulary:
             if world.value_types[number] == "entity" and (roles.gives_type(name) or roles.gives_superclass(name))
         }
         self._yield_to_owners()
+        for number, terms in enumerate(self.relations):
+            if set(terms.phrases["nouns"][:1]) & set(terms.phrases["converse"]):
+                schema.mutual.add(forward_step(number))
         self.broad_kinds = cache(self._broad_kinds)
         self.nameless: Kinds = sum(1 << kind for kind in range(1, schema.first_value_kind) if self._is_nameless(kind))
 

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from hyperqa.models.batching import Batch
 from hyperqa.models.parser import IMPOSSIBLE
+from hyperqa.tasks.answerers.parser.features import ACTION_FEATURES, WORD_FEATURES
 from hyperqa.tasks.answerers.parser.matching import Match
-from hyperqa.tasks.answerers.parser.sheet import ACTION_FEATURES, WORD_FEATURES, Reader, Sheet
+from hyperqa.tasks.answerers.parser.reader import Reader
+from hyperqa.tasks.answerers.parser.sheet import Sheet
 from hyperqa.tasks.programs.actions import OPS, Stack
 from hyperqa.tasks.programs.menu import Menu
 

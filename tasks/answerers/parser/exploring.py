@@ -1,13 +1,12 @@
 """Programs that give a known answer, found without the model, for wordings that it cannot yet read."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
 from hyperqa.tasks.answerers.parser.gold import Example
 from hyperqa.tasks.answerers.parser.sheet import Sheet
-from hyperqa.tasks.programs import nodes
 from hyperqa.tasks.programs.actions import FORMATS, PLACES, Action, Stack
 from hyperqa.tasks.programs.executor import Executor
 from hyperqa.tasks.programs.nodes import Step, is_forward, opposite
@@ -15,18 +14,22 @@ from hyperqa.tasks.programs.practice.speaker import op
 from hyperqa.tasks.programs.world import Codes
 
 # A program that holds for every question with the same wording: a name in it is known by its first word's place.
-Plan = tuple[Action, ...]
+Sketch = tuple[Action, ...]
 Path = tuple[Step, ...]
+Shape = tuple[str, list[Action]]  # what it gives (set, number or truth), and its actions
 MAX_HOPS = 3
 MAX_OPENED = 150  # sets, for each start
 MAX_SET = 20_000  # a larger one is not followed further
 MAX_PATHS = 80
+_MAX_BRANCHES = 8
+_EXTREMES = ("greatest", "least")
 
 
-def numbers_of(sheet: Sheet, plan: Plan) -> Iterator[tuple[int, ...]]:
-    """The plan as actions of one question's menu: once for each thing that its names could be."""
-    menu, choices = sheet.menu, [()]
-    for verb, argument in plan:
+def numbers_of(sheet: Sheet, sketch: Sketch) -> Iterator[tuple[int, ...]]:
+    """The sketch as actions of one question's menu: once for each thing that its names could be."""
+    menu = sheet.menu
+    choices: list[tuple[int, ...]] = [()]
+    for verb, argument in sketch:
         if verb == "name":
             options = [menu.first_name + row for row, name in enumerate(sheet.names) if name.mention.first == argument]
         else:
@@ -40,7 +43,7 @@ def numbers_of(sheet: Sheet, plan: Plan) -> Iterator[tuple[int, ...]]:
     return iter(choices)
 
 
-def plan_of(sheet: Sheet, actions: tuple[int, ...]) -> Plan:
+def sketch_of(sheet: Sheet, actions: tuple[int, ...]) -> Sketch:
     said = map(sheet.menu.action, actions)
     return tuple((verb, sheet.names[int(what)].mention.first if verb == "name" else what) for verb, what in said)
 
@@ -64,7 +67,7 @@ class Explorer:
         for name in sheet.names:
             yield [("name", name.mention.first)], np.array(sorted(name.mention.codes), np.int32)
 
-    def paths_to_answer(self, example: Example) -> Iterator[Plan]:
+    def paths_to_answer(self, example: Example) -> Iterator[Sketch]:
         """Walks from a name that end on an answer, with and without coming back to the name itself."""
         if not len(example.codes):
             return
@@ -124,7 +127,7 @@ class Explorer:
                 stack: Stack = ()
                 for action in actions:
                     stack = example.sheet.menu.apply(stack, action)
-                found.append(self.executor.run(stack[-1].node or nodes.Named(())))
+                found.append(self.executor.run(stack[-1].program))
         return np.unique(np.concatenate(found))
 
     def _tests(self, sheet: Sheet, paths: list[Path]) -> Iterator[list[Action]]:
@@ -143,72 +146,69 @@ class Explorer:
                 for comparison in ("above", "below", "equal"):
                     yield [("amount", amount), *_back(path)[:1], *op(comparison), *_back(path)[1:]]
 
-    def measured_paths(self, group: list[Example]) -> Iterator[tuple[list[Action], Path]]:
+    def measures(self, group: list[Example]) -> Iterator[tuple[Sketch, Step]]:
+        """The numbers and dates near what a wording is about, each with its last step."""
         sheet = group[0].sheet
         for subject in self._subjects(sheet)[:1]:
-            paths = self._paths(self._members(group, subject))
-            yield from ((subject, path) for path in paths if sheet.menu.schema.to_values[path[-1]] and len(path) < 3)
+            for path in self._paths(self._members(group, subject)):
+                if sheet.menu.schema.to_values[path[-1]] and len(path) < MAX_HOPS:
+                    yield (*subject, *_steps(path)), path[-1]
 
-    def plans(self, group: list[Example], kinds: set[str]) -> Iterator[Plan]:
-        """Every simple shape of program for one wording, whose answers are of these kinds: set, number or word."""
+    def _by_measures(self, sheet: Sheet, subject: list[Action], paths: list[Path]) -> Iterator[Shape]:
+        """Choices by a value, and differences."""
+        measures = [path for path in paths if sheet.menu.schema.to_values[path[-1]] and len(path) < MAX_HOPS]
+        yield from (("number", subject + _steps(path) + op("spread")) for path in measures)
+        if subject != op("photo") and sheet.menu.people:
+            return
+        pairs = list(combinations([_steps(path) for path in measures if len(path) == 1], 2))
+        ranked = [*map(_steps, measures), *(first + op("until") + second for first, second in pairs)]
+        yield from (("set", subject + op("mark") + way + op(how)) for way in ranked for how in _EXTREMES)
+        yield from (("number", subject + first + subject + second + op("spread")) for first, second in pairs)
+
+    def _by_walks(self, sheet: Sheet, subject: list[Action], path: Path) -> Iterator[Shape]:
+        """What a walk reaches: all of it, some, how many, the greatest, or whether it is shared."""
+        schema, walk = sheet.menu.schema, _steps(path)
+        for narrowing in [[], *self._narrowings(sheet, path)] if path[1:] else [[]]:
+            yield "set", subject + walk + narrowing
+            yield "truth", subject + op("mark") + walk + narrowing + op("share")
+        yield "number", subject + walk + op("count")
+        measures = np.flatnonzero(schema.steps_from(schema.arrives[path[0]]) & schema.to_values).tolist()
+        for step in [] if path[1:] else measures[:_MAX_BRANCHES]:
+            yield from (("set", subject + walk + op("mark") + _steps((step,)) + op(how)) for how in _EXTREMES)
+
+    def _shapes(self, group: list[Example], subject: list[Action]) -> Iterator[Shape]:
         sheet = group[0].sheet
-        schema = sheet.menu.schema
-        as_number = [[], *(op(form) for form in FORMATS if form in sheet.menu.wordings)] * ("number" in kinds)
-        as_set = [[]] * ("set" in kinds) + [op("by_place")] * ("word" in kinds and sheet.menu.people is not None)
-        as_truth: list[list[Action]] = [[]] * ("word" in kinds)
-        for subject in self._subjects(sheet):
-            paths = self._paths(self._members(group, subject))
-            is_part = subject[0] != ("op", "photo") and sheet.menu.people is not None
-            measures = [path for path in paths if schema.to_values[path[-1]] and len(path) < 3]
-            own = [path for path in measures if len(path) == 1]
-            sets = [subject]
-            numbers = [subject + _steps(path) + op("spread") for path in measures]
-            truths = []
-            if not is_part:
-                ranked = [_steps(path) for path in measures]
-                ranked += [[*_steps(first), *op("until"), *_steps(second)] for first, second in combinations(own, 2)]
-                sets += [subject + op("mark") + way + op(how) for way in ranked for how in ("greatest", "least")]
-                for path in paths:
-                    narrowings = [[], *self._narrowings(sheet, path)] if path[1:] else [[]]
-                    walk = _steps(path)
-                    sets += [subject + walk + narrowing for narrowing in narrowings]
-                    numbers += [subject + walk + op("count")]
-                    truths += [subject + op("mark") + walk + narrowing + op("share") for narrowing in narrowings]
-                    if not path[1:]:
-                        ahead = [
-                            step
-                            for step in np.flatnonzero(
-                                schema.steps_from(schema.arrives[path[0]]) & schema.to_values
-                            ).tolist()
-                        ]
-                        sets += [
-                            subject + walk + op("mark") + _steps((step,)) + op(how)
-                            for step in ahead[:8]
-                            for how in ("greatest", "least")
-                        ]
-                numbers += [
-                    subject + _steps(first) + subject + _steps(second) + op("spread")
-                    for first, second in combinations(own, 2)
-                ]
-                for test in self._tests(sheet, paths):
-                    sets.append(subject + test + op("both"))
-                    numbers.append(subject + test + op("both", "count"))
-                    truths.append(subject + test + op("is_in"))
-                others = [
-                    other
-                    for other in self._subjects(sheet)
-                    if len(other) == 1 and other > subject and other[0][0] == "name"
-                ]
-                for other in others:
-                    far = [path for path in self._paths(self._members(group, other)) if len(path) < 3]
-                    sets += [
-                        subject + _steps(near) + other + _steps(path) + op("both")
-                        for near in paths
-                        for path in far
-                        if len(near + path) < 4
-                    ]
-            for shapes, endings in ((sets, as_set), (numbers, as_number), (truths, as_truth)):
-                yield from ((*shape, *ending, *op("end")) for shape in shapes for ending in endings)
+        paths = self._paths(self._members(group, subject))
+        yield "set", subject
+        yield from self._by_measures(sheet, subject, paths)
+        if subject != op("photo") and sheet.menu.people:  # the model itself finds these for one of several people
+            return
+        for path in paths:
+            yield from self._by_walks(sheet, subject, path)
+        for test in self._tests(sheet, paths):
+            yield "set", subject + test + op("both")
+            yield "number", subject + test + op("both", "count")
+            yield "truth", subject + test + op("is_in")
+        later_names = [other for other in self._subjects(sheet) if other[0][0] == "name" and not other[1:]]
+        for other in later_names[later_names.index(subject) + 1 :] if subject in later_names else []:
+            for near, far in product(paths, self._paths(self._members(group, other))):
+                if len(near + far) <= MAX_HOPS:
+                    yield "set", subject + _steps(near) + other + _steps(far) + op("both")
+
+    def sketches(self, group: list[Example], kinds: set[str]) -> Iterator[Sketch]:
+        """Every simple shape of program for one wording, whose answers are of these kinds: set, number or word."""
+        menu = group[0].sheet.menu
+        endings: dict[str, list[list[Action]]] = {"set": [], "number": [], "truth": []}
+        if "set" in kinds:
+            endings["set"].append([])
+        if "number" in kinds:
+            endings["number"] += [[], *(op(form) for form in FORMATS if form in menu.wordings)]
+        if "word" in kinds:
+            endings["truth"].append([])
+            endings["set"] += [op("by_place")] if menu.people else []
+        for subject in self._subjects(group[0].sheet):
+            for kind, shape in self._shapes(group, subject):
+                yield from ((*shape, *ending, *op("end")) for ending in endings[kind])
 
     def _narrowings(self, sheet: Sheet, path: Path) -> Iterator[list[Action]]:
         """Ways to choose among what a walk reaches: by class, or by having or lacking a relation."""
@@ -216,8 +216,10 @@ class Explorer:
         kinds = schema.arrives[path[-1]]
         if schema.to_values[path[-1]]:
             return
-        yield from ([("keep", number)] for number in sheet.menu.classes if schema.class_kinds[number] & kinds)
-        for step in np.flatnonzero(schema.steps_from(kinds)).tolist()[:8]:
-            having = [*op("any"), ("step", opposite(step))]
+        for number in sheet.menu.classes:
+            if schema.class_kinds[number] & kinds:
+                yield [("keep", number)]
+        for step in np.flatnonzero(schema.steps_from(kinds)).tolist()[:_MAX_BRANCHES]:
+            having: list[Action] = [*op("any"), ("step", opposite(step))]
             yield having + op("both")
             yield having + op("not", "both")

@@ -10,7 +10,6 @@ import pyarrow as pa
 from hyperqa.models.parser import Parser, ParserConfig
 from hyperqa.models.training import Network
 from hyperqa.tasks.answerers.family import ANSWERS, Asked, Family, Fitted, Plan
-from hyperqa.tasks.answerers.parser.gold import read_sheets
 from hyperqa.tasks.answerers.parser.learning import Course
 from hyperqa.tasks.answerers.parser.replies import Replier, Row
 from hyperqa.tasks.answerers.parser.setting import Learned, Setting
@@ -69,8 +68,8 @@ class ParserFamily(Family):
             yield Setting(world, self._learned, self.vectors), of_scene & (questions["image"] == image)
 
     def _rows(self, network: Parser, setting: Setting, asked: Asked) -> Iterator[list[Row]]:
-        replier = Replier(setting.matcher, setting.executor, setting.learned.wordings, setting.learned.calibration)
-        sheets = read_sheets(setting.reader, asked)
+        replier = Replier(setting.executor, setting.learned.wordings, setting.learned.calibration)
+        sheets = setting.reader.read_all(asked)
         found = setting.readings(network, sheets, self.config["beam"])
         choices, images = asked.questions["choices"].to_list(), asked.questions["image"].is_not_null()
         return map(replier.reply, sheets, found, choices, images)

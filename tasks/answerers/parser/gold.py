@@ -7,45 +7,16 @@ import polars as pl
 
 from hyperqa.tasks.answerers.family import Asked
 from hyperqa.tasks.answerers.parser.batches import Trace
-from hyperqa.tasks.answerers.parser.sheet import Reader, Sheet
+from hyperqa.tasks.answerers.parser.reader import Reader
+from hyperqa.tasks.answerers.parser.sheet import Sheet
 from hyperqa.tasks.answerers.parser.wordings import Wordings, asks_year, split_number, year_in
-from hyperqa.tasks.graph.knowledge import Knowledge
 from hyperqa.tasks.language.text import answer_key
-from hyperqa.tasks.linking.links import PICTURED
-from hyperqa.tasks.programs import nodes
 from hyperqa.tasks.programs.actions import FORMATS, Item
 from hyperqa.tasks.programs.executor import Result
 from hyperqa.tasks.programs.world import Codes
 
 _CLOSE = 0.0051  # answers are often rounded to two decimals
 _MAX_EXCESS = 30  # a set this many times too large is no answer, whatever it holds
-
-
-def read_sheets(reader: Reader, asked: Asked) -> list[Sheet]:
-    """With the people in each question's photo, and the names that its source or its brackets settle."""
-    placed: dict[int, list[tuple[int, int, int]]] = {}
-    given: dict[int, list[tuple[int, int | None, int | None]]] = {}
-    links = asked.links["question", "entity", "source", "position", "out_of", "start", "end"]
-    for question, code, source, position, out_of, start, end in links.iter_rows():
-        if source in PICTURED and position is not None:
-            placed.setdefault(question, []).append((position, code, out_of))
-        elif source == "given":
-            given.setdefault(question, []).append((code, start, end))
-    sheets = []
-    for number, text in enumerate(asked.questions["text"].to_list()):
-        people = None
-        if number in placed:
-            places, codes, sizes = zip(*sorted(placed[number]), strict=True)
-            people = nodes.Pictured(codes, places, sizes[0])
-        spans = []
-        for code, start, end in given.get(number, []):
-            if start is None or end is None:  # a topic that the question does not spell out
-                name = reader.schema.world.name(code)
-                text = text.rstrip("? ") + f" of {name}"
-                start, end = len(text) - len(name), len(text)
-            spans.append((code, start, end))
-        sheets.append(reader.read(text, people, spans))
-    return sheets
 
 
 @dataclass
@@ -64,21 +35,25 @@ class Example:
 
     def reward(self, item: Item, result: Result, wordings: Wordings) -> float:
         """1 for the very answer; for a set, its F1 score."""
+        if result is None:
+            return 0.0
         if isinstance(result, float):
-            form = wordings.formats[FORMATS.index(item.wording)] if item.wording else ["", ""]
-            is_close = self.number is not None and abs(self.number[1] - result) < _CLOSE
-            return float(
-                is_close
-                and self.number is not None
-                and (self.number[0] == form or (self.number[0] not in wordings.formats and not item.wording))
-            )
+            return float(self._is_number(item, result, wordings))
         if isinstance(result, bool) or item.wording:
-            text = wordings.text(item, result, self.sheet.menu.people and self.sheet.menu.people.node)
+            text = wordings.text(item, result, self.sheet)
             return float(text is not None and answer_key(text) == self.word)
-        if result is not None and 0 < len(result) <= len(self.answers) * _MAX_EXCESS and asks_year(self.sheet, item):
-            if set(map(year_in, self.sheet.menu.schema.world.names(result))) == set(self.answers):
-                return 1.0
-        return 0.0 if result is None else self.overlap(result)
+        may_be_years = 0 < len(result) <= _MAX_EXCESS * len(self.answers) and asks_year(self.sheet, item)
+        if may_be_years and set(map(year_in, self.sheet.menu.schema.world.names(result))) == set(self.answers):
+            return 1.0
+        return self.overlap(result)
+
+    def _is_number(self, item: Item, result: float, wordings: Wordings) -> bool:
+        """A format that training has must be chosen. One that it lacks cannot be."""
+        if self.number is None:
+            return False
+        form, number = self.number
+        wanted = FORMATS[wordings.formats.index(form)] if form in wordings.formats else ""
+        return abs(number - result) < _CLOSE and item.wording == wanted
 
     def overlap(self, result: Codes) -> float:
         if not len(self.codes) or not 0 < len(result) <= _MAX_EXCESS * len(self.codes):
@@ -89,19 +64,20 @@ class Example:
         return 2 * found / (len(self.answers) + found + len(result) - len(hits))
 
 
-def examples(reader: Reader, knowledge: Knowledge, asked: Asked) -> list[Example]:
+def examples(reader: Reader, asked: Asked) -> list[Example]:
+    knowledge = reader.schema.world.knowledge
     gold = knowledge.gold(asked.questions).drop_nulls("entity").unique(["question", "entity"]).sort("entity")
     gold = gold.with_columns(pl.col("answer").rank("dense").cast(pl.Int32))
     named = {
         number: (codes, answers)
         for number, codes, answers in gold.group_by("question").agg("entity", "answer").iter_rows()
     }
-    answers = asked.questions["answers"].to_list()
-    return [
-        Example(
-            sheet,
-            list(dict.fromkeys(answers[number])),
-            *(np.array(part, np.int32) for part in named.get(number, ([], []))),
+    found = []
+    for number, (sheet, answers) in enumerate(
+        zip(reader.read_all(asked), asked.questions["answers"].to_list(), strict=True)
+    ):
+        codes, named_by = named.get(number, ([], []))
+        found.append(
+            Example(sheet, list(dict.fromkeys(answers)), np.array(codes, np.int32), np.array(named_by, np.int32))
         )
-        for number, sheet in enumerate(read_sheets(reader, asked))
-    ]
+    return found

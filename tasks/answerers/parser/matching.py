@@ -64,6 +64,9 @@ _LEAST_LIKENESS = 0.15
 _SYNONYM_WEIGHT = 0.85  # of likeness to a synonym, beside likeness to the name itself
 _SHARED_LETTERS = 5  # "director" and "directed" have different stems
 _REMEMBERED = 20_000
+_COMMONEST = 8
+_TOO_COMMON_IN_NAMES = ("name", "number")
+Places = dict[str, list[int]]  # of each stem in a question
 Hits = dict[tuple[int, int], dict[Match, float]]  # by word and item. Items are the relations, then the classes.
 
 
@@ -118,56 +121,69 @@ def _grammar_words() -> list[str]:
     return [*lists["function"].split(), *lists["light"].split(), *" ".join(lists["cues"]).split()]
 
 
+def _name_words(terms: Terms) -> list[str]:
+    return [fold(word) for word in terms.name.split() if word not in FUNCTION]
+
+
+def _synonyms(terms: Terms) -> list[str]:
+    """The commonest single words for an item, beside those of its name."""
+    nouns = [noun for noun in terms.phrases["nouns"][:_COMMONEST] if " " not in noun]
+    verbs = terms.phrases["verbs"][:_COMMONEST] + terms.phrases["back"][:_COMMONEST]
+    words = dict.fromkeys(nouns + [verb.removeprefix("be ").split()[0] for verb in verbs])
+    own = _name_words(terms)
+    return [word for word in words if word not in FUNCTION and stem(word) not in LIGHT and word not in own]
+
+
+def _by_opening(words_of_items: list[list[str]]) -> dict[str, list[tuple[str, int]]]:
+    """Each (stem, item), under the stem's first letters."""
+    index = defaultdict(list)
+    for item, words in enumerate(words_of_items):
+        for word in dict.fromkeys(map(stem, words)):
+            index[word[:_SHARED_LETTERS]].append((word, item))
+    return index
+
+
 class Matcher:
     def __init__(self, vocabulary: Vocabulary, vectors: Vectors) -> None:
-        self.vocabulary, self.schema, self.vectors = vocabulary, vocabulary.schema, vectors
+        self.vocabulary = vocabulary
+        self.schema = vocabulary.schema
+        self.vectors = vectors
         self.first_class = len(vocabulary.relations)
         self.terms = vocabulary.relations + vocabulary.classes
-        self._by_stem: dict[str, list[_Phrase]] = defaultdict(list)
-        self._in_name: dict[str, list[int]] = defaultdict(list)
-        self._by_opening: dict[str, list[tuple[str, int]]] = defaultdict(list)
-        self._synonym_openings: dict[str, list[tuple[str, int]]] = defaultdict(list)
-        self._name_stems: list[set[str]] = []
-        name_words: list[list[str]] = []
-        weights: list[float] = []
-        for item, terms in enumerate(self.terms):
-            for phrase in _phrases(item, terms, item >= self.first_class):
-                self._by_stem[max(phrase.needed, key=len)].append(phrase)
-            named = item < self.first_class or not vocabulary.is_unnamed[item - self.first_class]
-            words = [fold(word) for word in terms.name.split() if word not in FUNCTION and named]
-            said = [noun for noun in terms.phrases["nouns"][:8] if " " not in noun]
-            said += [
-                verb.removeprefix("be ").split()[0] for role in ("verbs", "back") for verb in terms.phrases[role][:8]
-            ]
-            said = [
-                word
-                for word in dict.fromkeys(said)
-                if word not in FUNCTION and stem(word) not in LIGHT and word not in words
-            ]
-            for word in {stem(word) for word in said}:
-                self._synonym_openings[word[:_SHARED_LETTERS]].append((word, item))
-            name_words.append([*(words or [""]), *said])
-            weights += [1.0] * len(words or [""]) + [_SYNONYM_WEIGHT] * len(said)
-            self._name_stems.append({stem(word) for word in words})
-            for word in self._name_stems[-1]:
-                self._in_name[word].append(item)
-                self._by_opening[word[:_SHARED_LETTERS]].append((word, item))
-        phrases = [phrase for listed in self._by_stem.values() for phrase in listed]
-        self._known = FUNCTION | LIGHT | CUES.keys() | self._in_name.keys()
-        self._known |= {word for phrase in phrases for word in phrase.needed}
-        said = " ".join(phrase for terms in self.terms for listed in terms.phrases.values() for phrase in listed)
-        self._spellings = sorted({*WORD.findall(said), *_grammar_words()})
-        self._name_vectors = vectors.embed([word for words in name_words for word in words])
-        self._name_vectors *= np.array(weights, np.float32)[:, None]
-        self._name_starts = np.cumsum([0, *map(len, name_words)])[:-1]
-        full_names = [*vocabulary.schema.world.relations, *vocabulary.schema.classes]
-        self.item_vectors = vectors.embed([terms.name for terms in self.terms]) + vectors.embed(
-            list(map(as_words, full_names))
-        )
+        is_unnamed = [False] * self.first_class + vocabulary.is_unnamed
+        names = [[] if unnamed else _name_words(terms) for terms, unnamed in zip(self.terms, is_unnamed, strict=True)]
+        synonyms = list(map(_synonyms, self.terms))
+        self._name_stems = [set(map(stem, words)) for words in names]
+        self._in_names = _by_opening(names)
+        self._in_synonyms = _by_opening(synonyms)
+        self._index_phrases()
+        self._embed_words(names, synonyms)
+        identifiers = list(map(as_words, [*self.schema.world.relations, *self.schema.classes]))
+        self.item_vectors = vectors.embed([terms.name for terms in self.terms]) + vectors.embed(identifiers)
         self.vector = lru_cache(_REMEMBERED)(self._vector)
         self.likeness = lru_cache(_REMEMBERED)(self._likeness)
         self.respelt = lru_cache(_REMEMBERED)(self._respelt)
         self.nearness = cache(self._nearness)
+
+    def _index_phrases(self) -> None:
+        self._by_stem: dict[str, list[_Phrase]] = defaultdict(list)
+        self._known = {*FUNCTION, *LIGHT, *CUES}.union(*self._name_stems)
+        for item, terms in enumerate(self.terms):
+            for phrase in _phrases(item, terms, item >= self.first_class):
+                self._by_stem[max(phrase.needed, key=len)].append(phrase)
+                self._known.update(phrase.needed)
+        said = " ".join(phrase for terms in self.terms for listed in terms.phrases.values() for phrase in listed)
+        self._spellings = sorted({*WORD.findall(said), *_grammar_words()})
+
+    def _embed_words(self, names: list[list[str]], synonyms: list[list[str]]) -> None:
+        words: list[str] = []
+        weights: list[float] = []
+        self._first_words = []  # of each item
+        for own, others in zip(names, synonyms, strict=True):
+            self._first_words.append(len(words))
+            words += [*(own or [""]), *others]
+            weights += [1.0] * len(own or [""]) + [_SYNONYM_WEIGHT] * len(others)
+        self._word_vectors = self.vectors.embed(words) * np.array(weights, np.float32)[:, None]
 
     def is_known(self, word_stem: str) -> bool:
         return word_stem in self._known
@@ -188,7 +204,7 @@ class Matcher:
 
     def _likeness(self, word: str) -> NDArray[np.float32]:
         """For each item, to the nearest word of its name or its commonest synonyms."""
-        cosines = np.maximum.reduceat(self._name_vectors @ self.vector(word), self._name_starts)
+        cosines = np.maximum.reduceat(self._word_vectors @ self.vector(word), self._first_words)
         return np.where(cosines > _LEAST_LIKENESS, cosines, 0).astype(np.float32)
 
     def _nearness(self, item: int) -> NDArray[np.float32]:
@@ -205,29 +221,36 @@ class Matcher:
         reaches = np.array(reached)
         return (reaches & (reaches.cumsum(1) == 1)).astype(np.float32)
 
+    def _partly_named(self, word: str) -> list[int]:
+        """The items whose name holds the word or, failing any, one that it grows from or into."""
+        if word in _TOO_COMMON_IN_NAMES:
+            return []
+        sharing = self._in_names.get(word[:_SHARED_LETTERS], [])
+        if (exact := [item for other, item in sharing if other == word]) or len(word) < _SHARED_LETTERS:
+            return exact
+        if not sharing and word not in self._known:
+            sharing = self._in_synonyms.get(word[:_SHARED_LETTERS], [])
+        return [item for other, item in sharing if other.startswith(word) or word.startswith(other)]
+
+    def _match_phrase(self, hits: Hits, phrase: _Phrase, anchor: int, words: list[str], places: Places) -> None:
+        where = [min(places[needed], key=lambda place: abs(place - anchor)) for needed in phrase.needed]
+        strength = phrase.strength * _closeness(phrase, where, words)
+        for place in where if strength else ():
+            found = hits[place, phrase.item]
+            found[phrase.match] = max(strength, found.get(phrase.match, 0))
+            found.update(dict.fromkeys(phrase.extras, 1.0))
+
     def hits(self, words: list[str]) -> Hits:
-        """`words` are stems; an empty one is part of a name."""
-        places: dict[str, list[int]] = defaultdict(list)
+        """`words` are stems; an empty one is a name or an amount."""
+        places: Places = {}
         for place, word in enumerate(words):
-            places[word].append(place)
+            places.setdefault(word, []).append(place)
         hits: Hits = defaultdict(dict)
-        for word in places:
+        for anchor, word in enumerate(words):
             for phrase in self._by_stem.get(word, ()):
-                for anchor in places[word] if all(needed in places for needed in phrase.needed) else ():
-                    where = [min(places[needed], key=lambda place: abs(place - anchor)) for needed in phrase.needed]
-                    strength = phrase.strength * _closeness(phrase, where, words)
-                    for place in where if strength else ():
-                        found = hits[place, phrase.item]
-                        found[phrase.match] = max(strength, found.get(phrase.match, 0))
-                        found.update(dict.fromkeys(phrase.extras, 1.0))
-            items = self._in_name.get(word, [])
-            if not items and len(word) >= _SHARED_LETTERS:
-                sharing = self._by_opening.get(word[:_SHARED_LETTERS], [])
-                if word not in self._known:
-                    sharing = sharing or self._synonym_openings.get(word[:_SHARED_LETTERS], [])
-                items = [item for other, item in sharing if other.startswith(word) or word.startswith(other)]
-            for item in items if word not in ("name", "number") else ():
-                share = max(len(self._name_stems[item] & places.keys()), 1) / len(self._name_stems[item])
-                for place in places[word]:
-                    hits[place, item][Match.PART] = share
+                if all(needed in places for needed in phrase.needed):
+                    self._match_phrase(hits, phrase, anchor, words, places)
+            for item in self._partly_named(word):
+                name = self._name_stems[item]
+                hits[anchor, item][Match.PART] = max(len(name & places.keys()), 1) / max(len(name), 1)
         return hits

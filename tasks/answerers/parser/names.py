@@ -79,10 +79,8 @@ class NameOffer:
 
     def _widened(self, kinds: Kinds) -> Kinds:
         """With all kinds of the same main class: capitals are cities."""
-        schema, kind = self.schema, kinds.bit_length() - 1
-        classes = schema.classes_of[kind] if schema.value_relation(kind) is None else []
-        main = max(classes, key=lambda number: len(schema.world.members(schema.classes[number])), default=None)
-        return kinds if main is None else kinds | schema.class_kinds[main]
+        main = self.schema.main_class(kinds)
+        return kinds if main is None else kinds | self.schema.class_kinds[main]
 
     def name(self, mention: Mention, codes: list[Code]) -> Name:
         codes = sorted(codes, key=lambda code: -self.describe(code)[2])

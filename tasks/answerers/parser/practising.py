@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from random import Random
 
 from hyperqa.tasks.answerers.parser.batches import Lesson, trace
-from hyperqa.tasks.answerers.parser.sheet import Reader, Sheet
+from hyperqa.tasks.answerers.parser.reader import Reader
+from hyperqa.tasks.answerers.parser.sheet import Sheet
 from hyperqa.tasks.programs import nodes
 from hyperqa.tasks.programs.actions import Action
 from hyperqa.tasks.programs.practice.questions import Mark, Practice, Questions

@@ -10,10 +10,13 @@ from hyperqa.tasks.answerers.parser.accounting import Account, Taught
 from hyperqa.tasks.answerers.parser.beam import Parse
 from hyperqa.tasks.answerers.parser.matching import Matcher
 from hyperqa.tasks.answerers.parser.sheet import Sheet
+from hyperqa.tasks.answerers.parser.warrants import uncalled
 from hyperqa.tasks.programs import nodes
 from hyperqa.tasks.programs.actions import Item
 from hyperqa.tasks.programs.executor import Executor, Result
 
+Calibration = tuple[float, float]  # the slope and the shift of Platt scaling
+_CERTAIN = 1e-4
 # In log probability.
 UNEXPLAINED_WORD = 2.5
 UNCALLED_OP = 3.0
@@ -38,9 +41,16 @@ class Reading:
 
     @property
     def program(self) -> nodes.Program:
-        program = self.item.node
-        assert isinstance(program, nodes.Program)
-        return program
+        return self.item.program
+
+
+def signals(reading: Reading) -> list[float]:
+    share = min(max(reading.share, _CERTAIN), 1 - _CERTAIN)
+    return [math.log(share / (1 - share)), 1.0]
+
+
+def chance(reading: Reading, calibration: Calibration) -> float:
+    return 0.5 + 0.5 * math.tanh(float(np.dot(signals(reading), calibration)) / 2)
 
 
 def is_empty(result: Result) -> bool:
@@ -69,7 +79,7 @@ def readings(
     empty_cost: float = EMPTY_RESULT,
 ) -> list[Reading]:
     """The best program for each result, likeliest first."""
-    found = []
+    found: list[Reading] = []
     is_large = matcher.schema.is_large
     word_cost = UNEXPLAINED_WORD * (_CHANCE_MATCHES if is_large else 1)
     empty_cost = max(empty_cost, LARGE_EMPTY_RESULT * is_large)
@@ -77,7 +87,7 @@ def readings(
         if found and parse.score < max(reading.score for reading in found) - _NEGLIGIBLE - empty_cost:
             break
         account = Account(matcher, sheet, parse, taught)
-        reading = Reading(parse, account.unexplained(), account.uncalled())
+        reading = Reading(parse, account.unexplained(), uncalled(account))
         reading.score = parse.score - word_cost * len(reading.unexplained) - UNCALLED_OP * len(reading.uncalled)
         found.append(reading)
     best = max((reading.score for reading in found), default=0)

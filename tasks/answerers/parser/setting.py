@@ -1,6 +1,6 @@
 """What a run has learned besides its weights, and all that it builds from that over one commit's facts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hyperqa.models.devices import best_device
@@ -9,9 +9,9 @@ from hyperqa.tasks.answerers.parser.accounting import Taught
 from hyperqa.tasks.answerers.parser.batches import Batcher
 from hyperqa.tasks.answerers.parser.beam import parse_all
 from hyperqa.tasks.answerers.parser.matching import Matcher
-from hyperqa.tasks.answerers.parser.readings import EMPTY_RESULT, Reading, readings
-from hyperqa.tasks.answerers.parser.replies import Calibration
-from hyperqa.tasks.answerers.parser.sheet import Reader, Sheet
+from hyperqa.tasks.answerers.parser.reader import Reader
+from hyperqa.tasks.answerers.parser.readings import EMPTY_RESULT, Calibration, Reading, readings
+from hyperqa.tasks.answerers.parser.sheet import Sheet
 from hyperqa.tasks.answerers.parser.weights import numbered
 from hyperqa.tasks.answerers.parser.wordings import Wordings
 from hyperqa.tasks.language.quantities import Quantity
@@ -23,8 +23,8 @@ from hyperqa.tasks.programs.sql import spell
 from hyperqa.tasks.programs.vocabulary import Vocabulary
 from hyperqa.tasks.programs.world import World
 
-# Fitted on questions that were written without sight of the grammar, about other knowledge bases: see docs/answering.md.
-UNLIKE_PRACTICE: Calibration = (0.55, 0.0, 0.35)
+# Fitted on wordings written without sight of the grammar, about other knowledge bases: see docs/answering.md.
+UNLIKE_PRACTICE: Calibration = (0.55, 0.35)
 REACH = 9.0  # of the beam, in log probability below its best program
 
 
@@ -42,7 +42,7 @@ class Learned:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Learned":
-        return cls(**stored | {"wordings": Wordings(**stored["wordings"])})
+        return replace(cls(**stored), wordings=Wordings(**stored["wordings"]))
 
 
 class Setting:

@@ -8,8 +8,8 @@ import safetensors.torch
 from safetensors import safe_open
 
 from hyperqa.models.parser import Parser, ParserConfig, ParserShape
+from hyperqa.tasks.answerers.parser.features import ACTION_FEATURES, WORD_FEATURES
 from hyperqa.tasks.answerers.parser.matching import DIRECT, Match
-from hyperqa.tasks.answerers.parser.sheet import ACTION_FEATURES, WORD_FEATURES
 from hyperqa.tasks.language import english
 from hyperqa.tasks.language.words import CUES, FUNCTION, LIGHT, stems
 from hyperqa.tasks.programs.actions import OPS

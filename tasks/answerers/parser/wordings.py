@@ -25,10 +25,11 @@ def split_number(answer: str) -> tuple[list[str], float] | None:
     return ([match[1], match[3]], float(match[2].replace(",", ""))) if match else None
 
 
-def outcome(item: Item, result: Result, people: nodes.Node | None) -> str | None:
+def outcome(item: Item, result: Result, sheet: Sheet) -> str | None:
     """The key under which a truth, or some of a photo's people, has a word."""
     if isinstance(result, bool):
         return str(result)
+    people = sheet.menu.people and sheet.menu.people.node
     if item.wording == "by_place" and isinstance(people, nodes.Pictured) and isinstance(result, np.ndarray):
         members = set(result.tolist())
         places = [place for code, place in zip(people.codes, people.places, strict=True) if code in members]
@@ -69,14 +70,14 @@ class Wordings:
         by_place = any(key not in ("True", "False") for key in self.words)
         return (*FORMATS[: len(self.formats)], *["by_place"] * by_place)
 
-    def text(self, item: Item, result: Result, people: nodes.Node | None) -> str | None:
+    def text(self, item: Item, result: Result, sheet: Sheet) -> str | None:
         """None for a set that is given by its members' names, and where there is no number."""
         if isinstance(result, bool):
             return self.words.get(str(result), "yes" if result else "no")
         if isinstance(result, float):
             before, after = self.formats[FORMATS.index(item.wording)] if item.wording else ("", "")
             return before + spell(result) + after
-        return self.words.get(outcome(item, result, people) or "")
+        return self.words.get(outcome(item, result, sheet) or "")
 
     def query(self, sheet: Sheet, item: Item, plain: str) -> str:
         """A program's query, made to word its answers as `text` does. People given by their places stay names."""
@@ -87,7 +88,7 @@ class Wordings:
             worded = f"if(answer = 'yes', {yes}, {no})"
         elif item.wording in FORMATS:
             before, after = map(literal, self.formats[FORMATS.index(item.wording)])
-            worded = f"{before} || answer || {after}"
+            worded = f"{before} || regexp_replace(answer::VARCHAR, '[.]0$', '') || {after}"
         else:
             return plain
         return f"SELECT {worded} AS answer FROM (\n{plain}\n) AS plain(answer)"

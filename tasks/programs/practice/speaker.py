@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from random import Random
 from typing import NamedTuple, TypeVar
@@ -74,7 +75,7 @@ class Speaker:
     def pick(self, weights: dict[Option, float]) -> Option:
         return self.rng.choices(list(weights), list(weights.values()))[0]
 
-    def say(self, rule: str, slots: Slots | None = None, **more: str | list[str] | None) -> str:
+    def say(self, rule: str, slots: Slots | None = None, **more: str | Sequence[str] | None) -> str:
         return say(rule, {**(slots or {}), **more}, self.rng)
 
     def _mark(self, text: str, code: Code | None) -> Said:
