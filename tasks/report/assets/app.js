@@ -9,7 +9,7 @@ let health;
 let visits = 0; // a slow screen must not replace a later one
 
 function tokenScreen() {
-  const input = tag("input", { type: "password", class: "grows", "aria-label": "Token", required: "" });
+  const input = tag("input", { type: "password", autocomplete: "current-password", class: "grows", "aria-label": "Token", required: "" });
   const enter = async () => {
     sessionStorage.setItem("token", input.value.trim());
     await get("health").catch(() => {
