@@ -1,5 +1,6 @@
 """A few plain questions about a knowledge base that a model answers surely."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import zip_longest
 
@@ -34,13 +35,13 @@ def _about(relation: dict, head: str, tail: str) -> Iterator[str]:
 def _worded(knowledge: Knowledge) -> list[str]:
     """About the commonest relations, each by one of its facts. The kinds of question take turns."""
     relations = knowledge["relations"].filter(pl.col("facts") > 0).sort("facts", "code", descending=[True, False])
-    worded = []
+    by_opening = defaultdict(list)
     for number, relation in enumerate(relations.head(_RELATIONS).iter_rows(named=True)):
         facts = knowledge["facts"].filter(relation=relation["code"])
         fact = facts.row(number * len(facts) // _RELATIONS, named=True)
-        questions = list(_about(relation, *knowledge.name_of([fact["head"], fact["tail"]])))
-        worded.append(questions[::-1] if number % 2 else questions)
-    return [question for turn in zip_longest(*worded) for question in turn if question]
+        for question in _about(relation, *knowledge.name_of([fact["head"], fact["tail"]])):
+            by_opening[tuple(question.split()[:2])].append(question)
+    return [question for turn in zip_longest(*by_opening.values()) for question in turn if question]
 
 
 def example_questions(model: Answerer) -> list[str]:

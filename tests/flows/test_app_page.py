@@ -70,6 +70,11 @@ def press(page, name, role="button"):
     page.keyboard.press("Enter")
 
 
+def unfold(page, summary):
+    tab_to(page, page.get_by_text(summary))
+    page.keyboard.press("Enter")
+
+
 def enter(page, label, text):
     tab_to(page, page.get_by_label(label).first)
     page.keyboard.press("ControlOrMeta+A")
@@ -92,9 +97,10 @@ def test_asking_with_a_completed_name_and_browsing(page):
     assert all(part in page.locator(".answer").text_content() for part in ("probability", "Read as", "FROM facts"))
     expect(page.locator(".graph g:not(.edge) text")).to_have_text(["Pierre Curie", "Marie Curie", "Warsaw", "Poland"])
 
-    example = page.locator(".chip").first
-    press(page, example.inner_text())
-    expect(page.locator(".answer h3")).to_have_text(example.inner_text())
+    unfold(page, "Examples")
+    example = page.locator(".chip").first.inner_text()
+    press(page, example)
+    expect(page.locator(".answer h3")).to_have_text(example)
     enter(page, "Question", "Where was Ann born?")
     expect(headline(page)).to_have_text(NASTY)
 
@@ -106,14 +112,12 @@ def test_asking_with_a_completed_name_and_browsing(page):
 
 def test_teaching_by_typing_and_by_another_reading_and_undoing(page, archive):
     enter(page, "Question", "Where was Marie Curie born?")
-    tab_to(page, page.get_by_text("Wrong? Teach the right answer"))
-    page.keyboard.press("Enter")
+    unfold(page, "Teach the right answer")
     enter(page, "Right answer", "paris")
     expect(headline(page)).to_have_text("Paris")
     expect(page.locator(".badge")).to_have_text("taught")
 
-    tab_to(page, page.get_by_text("Wrong? Teach the right answer"))
-    page.keyboard.press("Enter")
+    unfold(page, "Teach the right answer")
     press(page, "Use this")
     page.keyboard.press("Enter")
     expect(headline(page)).to_have_text("Warsaw")

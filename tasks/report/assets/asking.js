@@ -67,6 +67,7 @@ function askingScreen() {
   const attached = tag("span", { class: "quiet" });
   const remove = button("Remove the photo", () => attach(null), { hidden: "" });
   const examples = row();
+  const offered = Object.assign(folded("Examples", examples), { open: true });
   const status = tag("p", { role: "status", tabindex: -1 });
   const shown = tag("div", { "aria-live": "polite" });
   let photo = null; // a dropped file, or the name of one of the warehouse's
@@ -107,6 +108,7 @@ function askingScreen() {
   const ask = () => {
     fill(shown); // the last answer must not stand under a new question that fails
     fill(status);
+    offered.open = false; // on a phone they would push the answer out of sight
     return answer(input.value, photo);
   };
   const asking = form(ask, {}, row(field, submit("Ask")),
@@ -131,9 +133,9 @@ function askingScreen() {
     attach(event.dataTransfer.files[0]);
   };
   attach(null);
-  const screen = tag("div", {}, tag("section", { class: "asking" }, asking, examples), status, shown);
+  const screen = tag("div", {}, tag("section", { class: "asking" }, asking, offered), status, shown);
   return async () => {
-    get("examples").then((texts) => fill(examples, texts.map(example)), (error) => fill(examples, faultLine(error.message)));
+    get("examples").then((texts) => fill(examples, texts.map(example)), (error) => fill(examples, quiet(error.message)));
     return screen;
   };
 }

@@ -3,8 +3,8 @@
 
 const MOST_NODES = 40;
 const LONGEST_LABEL = 26;
-const [LETTER_WIDTH, NODE_HEIGHT, ROW_HEIGHT, PADDING, ARROW] = [7, 24, 38, 10, 6];
-const LEAST_SCALE = 0.8; // a narrower page scrolls
+const [LETTER_WIDTH, NODE_HEIGHT, ROW_HEIGHT, PADDING, ARROW] = [7.5, 24, 38, 10, 6];
+const LEAST_SCALE = 0.7; // a narrower page scrolls
 
 const shortened = (text) => (text.length > LONGEST_LABEL ? `${text.slice(0, LONGEST_LABEL - 1)}…` : text);
 const labelWidth = (text) => shortened(text).length * LETTER_WIDTH + 2 * PADDING;
