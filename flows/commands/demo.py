@@ -20,7 +20,7 @@ UNTRAINED_QUESTIONS = (
     "Who was born in Warsaw?",
     "Which chemists were born in Paris?",
     "Who is the oldest physicist?",
-    "einstien's birthplace",
+    "einstein's birthplace",
     "Where did Marie Curie die?",
 )
 QUERY = """SELECT hops, array_to_string(nodes, ' > ') AS hyperedge

@@ -71,7 +71,7 @@ def test_with_no_parameters_the_sample_is_built_and_trained_on(server):
     url, warehouse = server
     assert url.startswith("http://127.0.0.1:")
     assert deploy(url, "build-kvqa-hypergraphs/default").returncode == 0
-    assert deploy(url, "train-model/default", epochs=1).returncode == 0
+    assert deploy(url, "train-model/default", epochs=1, settings='{"practice": 100}').returncode == 0
     assert rows("SELECT model FROM runs", warehouse) == [("hyperqa",)]
     eventually(
         lambda: {"read", "link", "walk", "train"} <= {run["name"].split("-")[0] for run in listed(url, "task_runs")}

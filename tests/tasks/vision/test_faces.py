@@ -233,7 +233,7 @@ def test_annotated_people_give_precision_recall_and_both_settings(own, cast):
     write_csv(source / "questions.csv", ("question", "answer", "image", "split"), questions)
     figures = build(source, warehouse, link="faces")["faces"]
     assert (figures["precision"], figures["recall"]) == (1, 0.75)
-    metrics = api.train(warehouse=warehouse)["metrics"]
+    metrics = api.train(warehouse=warehouse, epochs=1, settings={"practice": 300})["metrics"]
     assert (metrics["accuracy_entity_linking"], metrics["accuracy_oracle"]) == (0.5, 1)
 
 

@@ -214,7 +214,7 @@ def test_sql_can_ask_who_born_where_is_wearing_a_tie(tmp_path, warehouse):
     assert rows(query, warehouse) == [("Q1254", "Ghana")]
 
 
-def test_the_default_model_walks_from_a_scene_into_the_knowledge_base(tmp_path, warehouse):
+def test_pointer_walks_from_a_scene_into_the_knowledge_base(tmp_path, warehouse):
     rng, towns = random.Random(0), {f"Person{n}": f"Town{n % 17}" for n in range(60)}
     source, objects, relations, photos, questions = (
         make_source(tmp_path / "source", [(name, "born in", town) for name, town in towns.items()]),
@@ -238,6 +238,6 @@ def test_the_default_model_walks_from_a_scene_into_the_knowledge_base(tmp_path, 
     write_csv(source / "photos.csv", ("image", "people"), photos)
     write_csv(source / "questions.csv", ("question", "answer", "image"), questions)
     api.build(source, warehouse=warehouse, hops=2)
-    assert api.train(warehouse=warehouse, epochs=8)["metrics"]["accuracy"] == 1
+    assert api.train(warehouse=warehouse, model="pointer", epochs=8)["metrics"]["accuracy"] == 1
     best = api.ask(f"Where was the one wearing a {item} born?", image=image, warehouse=warehouse)["answers"][0]
     assert best["evidence"] == [[item, "^wearing", person, "born in", towns[person]]]
