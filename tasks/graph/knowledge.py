@@ -140,13 +140,18 @@ class Knowledge:
         return spellings.with_columns(key=keyed(spellings["answer"]))
 
     def _of_entities(self, column: str, entities: pl.Series | EntityCodes | list[int]) -> pl.Series:
-        codes = pl.Series(entities, dtype=pl.Int64)
+        codes = (
+            entities.cast(pl.Int64) if isinstance(entities, pl.Series) else pl.Series(np.asarray(entities, np.int64))
+        )
         if "entities" in self._read or not (mapped := self._mapped_entities):
             return self["entities"][column].gather(codes)
         return pl.Series(column, mapped[column].take(codes.to_arrow()))
 
     def name_of(self, entities: pl.Series | EntityCodes | list[int]) -> pl.Series:
         return self._of_entities("name", entities)
+
+    def id_of(self, entity: int) -> str:
+        return str(self._of_entities("entity", [entity]).item())
 
     def entity_rows(self, entities: pl.Series | EntityCodes | list[int]) -> pl.DataFrame:
         """Some rows of `entities`, without reading the table."""

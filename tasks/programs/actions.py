@@ -225,7 +225,8 @@ def _unary(schema: Schema, top: Item, op: str) -> Item:
         case "until":
             return top._replace(step=top.legs[0].step)
         case "commonest" | "rarest":
-            back = Leg(opposite(_follow(top).step), _follow(top).source)
+            reached = _follow(top._replace(node=top.node.left) if isinstance(top.node, nodes.Without) else top)
+            back = Leg(opposite(reached.step), reached.source)
             return _set(nodes.Extreme(_things(top), nodes.Measure((back,), "count"), op == "commonest"), top.kinds)
         case "share":
             return Item("result", nodes.Share(_things(top), top.legs))

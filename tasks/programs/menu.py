@@ -68,6 +68,8 @@ def _set_ops(schema: Schema, top: Item, alone: bool) -> list[str]:
     if isinstance(node, nodes.Follow):
         ops += ["commonest", "rarest"]
         ops += ["onward"] * bool(top.kinds & schema.leaves[node.step])
+    if isinstance(node, nodes.Without) and isinstance(node.left, nodes.Follow) and isinstance(node.right, nodes.Named):
+        ops.append("commonest")
     if not isinstance(node, nodes.Named | nodes.Without) and node and (topic := topic_of(node)) and topic.codes:
         ops += ["others"] * bool(top.kinds >> int(schema.kind_of[topic.codes[0]]) & 1)
     return ops

@@ -240,7 +240,7 @@ class World:
 
     def names(self, nodes: Codes) -> list[str]:
         codes = np.asarray(nodes, np.int32)
-        if not self.photos:
+        if not self.photos or codes.max(initial=0) < self.photos.first_code:
             return self.knowledge.name_of(codes).to_list()
         is_entity = codes < self.photos.first_code
         names = np.empty(len(codes), object)
@@ -261,7 +261,7 @@ class World:
         if self.photos and node >= self.photos.first_code:
             row = self.photos.nodes.row(int(node) - self.photos.first_code, named=True)
             return self.id_prefix(row["kind"]) + row["key"]
-        return self.knowledge.entity_rows([int(node)])["entity"].item()
+        return self.knowledge.id_of(int(node))
 
     def photo(self, image: str) -> Code | None:
         return self.photos.images.get(image) if self.photos else None

@@ -65,6 +65,7 @@ class Account:
             "dated": any(schema.dated[step] for step in measured),
             "photo": bool(traits & {*PLACES, "next_left", "next_right"})
             or any(map(schema.world.is_photo_step, self.steps.values())),
+            "place": bool(traits & {*PLACES, "next_left", "next_right"}),
             "same": "others" in traits,
             "direct": "onward" not in traits,
             "tally": any(isinstance(item.node, nodes.Having) for item in self.items),
@@ -175,7 +176,7 @@ class Account:
     def _is_explained(self, place: int) -> bool:
         token = self.sheet.tokens[place]
         word = token.stem
-        if self._uses.intersection(self.taught.get(word, ())):
+        if self._uses and self._uses.intersection(self.taught.get(self.sheet.key(place), ())):
             return True
         if word in FUNCTION:
             return self._is_small_word_explained(place, word)

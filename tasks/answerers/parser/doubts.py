@@ -4,6 +4,7 @@ import re
 from itertools import groupby
 
 import numpy as np
+import polars as pl
 from rapidfuzz import fuzz
 
 from hyperqa.tasks.answerers.parser.matching import DIRECT, Match
@@ -23,6 +24,7 @@ _MAX_NAMESAKES = 8  # that are tried one by one
 _MAX_OFFERED = 4
 _NEAR_NAME = 65  # percent alike
 _GAPS = ("unknown", "n/a", "not known", "not available", "?", "-", "null", "tbd")
+MANY_PHOTOS = re.compile(r"\b(photo|photograph|picture|pic|image)s\b", re.IGNORECASE)
 _THIS_PHOTO = re.compile(
     r"\b((this|that) (photo|photograph|picture|image)\b|(in the (photo|picture|image)|on the (left|right))\W*$)",
     re.IGNORECASE,
@@ -61,6 +63,24 @@ def _says_nothing(world: World, sheet: Sheet, reading: Reading) -> str | None:
     if isinstance(program, nodes.Named) and name_key(world.name(program.codes[0])) in name_key(sheet.text):
         return "The question names this, but asks for nothing that the data has about it."
     return None
+
+
+def _unnamed_faces(executor: Executor, reading: Reading) -> str | None:
+    """A photo shows only the people who are known, so a count of them is no count of all who are in it."""
+    world = executor.world
+    counted: list[nodes.Things] = []
+    for node in reading.program.walk() if world.photos else ():
+        if isinstance(node, nodes.Count) and isinstance(node.source, nodes.Follow):
+            counted += [node.source.source] if world.photos and node.source.step == world.photos.shows else []
+        elif isinstance(node, nodes.Having | nodes.Extreme) and world.photos:
+            counted += [node.source] if node.measure.legs == (nodes.Leg(world.photos.shows),) else []
+    if not counted:
+        return None
+    unnamed = world.knowledge["faces"].filter(pl.col("entity").is_null(), pl.col("position").is_not_null())
+    images = {image for photos in counted for image in world.names(executor.run(photos))}
+    if not (found := images.intersection(unnamed["image"])):
+        return None
+    return f"People who have no name are not counted, and {min(found)} shows some."
 
 
 def _told_apart(world: World, code: Code) -> str:
@@ -104,13 +124,15 @@ def doubt(executor: Executor, sheet: Sheet, reading: Reading, has_image: bool) -
     world = executor.world
     if sheet.is_cut:
         return f"The question is longer than the {MAX_WORDS} words that are read."
-    if not has_image and _THIS_PHOTO.search(sheet.text) and (world.photos or reading.unexplained):
+    is_of_one_photo = _THIS_PHOTO.search(sheet.text) and not MANY_PHOTOS.search(sheet.text)
+    if is_of_one_photo and not (has_image or sheet.menu.people) and (world.photos or reading.unexplained):
         return "The question is about one photo, and none was given. Pass --image."
     return (
         _unexplained(world, sheet, reading)
         or _uncalled(reading)
         or gaps.gap(executor, reading.program)
         or _says_nothing(world, sheet, reading)
+        or _unnamed_faces(executor, reading)
         or _namesakes(executor, sheet, reading)
         or _foreign_unit(world, sheet, reading)
     )

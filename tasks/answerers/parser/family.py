@@ -10,6 +10,7 @@ import pyarrow as pa
 from hyperqa.models.parser import Parser, ParserConfig
 from hyperqa.models.training import Network
 from hyperqa.tasks.answerers.family import ANSWERS, Asked, Family, Fitted, Plan
+from hyperqa.tasks.answerers.parser.doubts import MANY_PHOTOS
 from hyperqa.tasks.answerers.parser.learning import Course
 from hyperqa.tasks.answerers.parser.replies import Replier, Row
 from hyperqa.tasks.answerers.parser.setting import Learned, Setting
@@ -21,7 +22,6 @@ from hyperqa.tasks.programs.world import World
 
 _CHAINS = pa.large_list(pa.large_list(pa.large_string()))
 _QUESTIONS_AT_ONCE = 512
-_MANY_PHOTOS = r"(?i)\b(photo|photograph|picture|pic|image)s\b"
 col = pl.col
 
 
@@ -59,7 +59,7 @@ class ParserFamily(Family):
         of_scene = pl.Series([False] * len(questions))
         if questions["image"].null_count() < len(questions):
             has_objects = questions["image"].is_in(knowledge["scene_objects"]["image"].implode())
-            of_scene = (has_objects & ~questions["text"].str.contains(_MANY_PHOTOS)).fill_null(False)
+            of_scene = (has_objects & ~questions["text"].str.contains(f"(?i){MANY_PHOTOS.pattern}")).fill_null(False)
         if not of_scene.all():
             yield self._setting, ~of_scene
         for image in questions["image"].filter(of_scene).unique(maintain_order=True):

@@ -168,7 +168,7 @@ class Lessons:
         for example, lesson in distinct.values():
             account = self._account(example, lesson.traces[0])
             tokens = example.sheet.tokens
-            words = [tokens[place].stem for place in account.unexplained()]
+            words = [example.sheet.key(place) for place in account.unexplained()]
             if uncalled(account):  # then any of its words may be what calls for it
                 words += [token.stem for token in tokens if len(token.stem) >= _MIN_CONTENT_LETTERS]
             for word in filter(None, words):

@@ -15,7 +15,7 @@ from hyperqa.tasks.programs.nodes import Code, Step, forward_step, opposite, rel
 from hyperqa.tasks.programs.schema import Kinds
 
 MAX_NAMES = 12
-MIN_LISTED = 3  # this many names in a row are taken as one list
+MIN_LISTED = 4  # this many names in a row are taken as one list
 FAMOUS = 6  # a name means the entity with this many times the facts of any rival
 _REMEMBERED = 100_000
 

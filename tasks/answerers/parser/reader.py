@@ -10,13 +10,14 @@ from hyperqa.tasks.answerers.parser.names import Name, NameOffer
 from hyperqa.tasks.answerers.parser.sheet import Floats, Sheet
 from hyperqa.tasks.answerers.parser.shortlist import Shortlist
 from hyperqa.tasks.answerers.parser.tokens import Given, read_words
-from hyperqa.tasks.language.words import FUNCTION
+from hyperqa.tasks.language.words import CUES, FUNCTION
 from hyperqa.tasks.linking.links import PICTURED
 from hyperqa.tasks.linking.mentions import Mention, Token
 from hyperqa.tasks.programs import nodes
 from hyperqa.tasks.programs.actions import Amount, Item
 from hyperqa.tasks.programs.menu import Menu
 from hyperqa.tasks.programs.nodes import Step, forward_step
+from hyperqa.tasks.programs.photos import PHOTO
 
 
 class Reader:
@@ -96,6 +97,18 @@ class Reader:
             given.append(Given(code, start, end))
         return text, given
 
+    def _in_named_photo(self, sheet: Sheet) -> Sheet:
+        """ "Who is on the left in 42.jpg?" is read as if that photo were given with the question."""
+        world = self.schema.world
+        photos = [name.mention for name in sheet.names if world.class_of(name.mention.codes[0]) == PHOTO]
+        if len(photos) != 1 or not any("place" in CUES.get(token.stem, ()) for token in sheet.tokens):
+            return sheet
+        rows = world.knowledge["places"].filter(image=world.name(photos[0].codes[0])).drop_nulls("position")
+        if rows.is_empty():
+            return sheet
+        people = nodes.Pictured(tuple(rows["entity"]), tuple(rows["position"]), rows["out_of"][0])
+        return self.read(sheet.text.replace(sheet.said(photos[0].first, photos[0].last), "the photo"), people)
+
     def read_all(self, asked: Asked) -> list[Sheet]:
         """With the people in each question's photo, and the names that its source or its brackets settle."""
         placed: dict[int, list[tuple[int, int, int]]] = {}
@@ -113,5 +126,6 @@ class Reader:
                 places, codes, sizes = zip(*sorted(placed[number]), strict=True)
                 people = nodes.Pictured(codes, places, sizes[0])
             text, given = self._with_topics(text, topics.get(number, []))
-            sheets.append(self.read(text, people, given))
+            sheet = self.read(text, people, given)
+            sheets.append(self._in_named_photo(sheet) if self.schema.world.photos and not people else sheet)
         return sheets

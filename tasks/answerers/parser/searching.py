@@ -44,6 +44,15 @@ def kinds_of_answer(group: Group) -> set[str]:
     return kinds or {"word"}
 
 
+def _looseness(group: Group) -> tuple[bool, int]:
+    """Least for the wording that leaves least to chance. "Eldest" fits two people as well with left and right swapped.
+
+    A test by a name that changes from question to question has no such mirror image.
+    """
+    names = {name.mention.codes for example in group for name in example.sheet.names if not name.mention.ordinary}
+    return 2 * len(names) < len(group), -len({example.word for example in group})
+
+
 class Searcher:
     def __init__(self, executor: Executor, wordings: Wordings, hops: int) -> None:
         self.executor, self.wordings = executor, wordings
@@ -119,8 +128,8 @@ class Searcher:
     def _first_run(self, example: Example, sketch: Sketch) -> tuple[Item, Result] | None:
         return next(filter(None, (self._run(example, actions) for actions in numbers_of(example.sheet, sketch))), None)
 
-    def _words(self, group: Group, sketch: Sketch) -> dict[str, str] | None:
-        """A word for each outcome of a sketch, if the answers bear that out and it fits the words already known."""
+    def _words(self, group: Group, sketch: Sketch) -> tuple[int, dict[str, str]] | None:
+        """A sketch's faults and a word for each of its outcomes, if that fits the answers and the words so far."""
         words = dict(self.wordings.words)
         seen: dict[str, str] = {}
         faults = 0
@@ -133,16 +142,21 @@ class Searcher:
                 return None
         # Outcomes that share a word must differ in the size of the photo, or the word tells nothing.
         told_apart = {(word, key.partition(" of ")[2]) for key, word in seen.items()}
-        return seen if len(told_apart) == len(seen) and len(set(seen.values())) > 1 else None
+        return (faults, seen) if len(told_apart) == len(seen) and len(set(seen.values())) > 1 else None
 
     def learn_words(self, groups: list[Group]) -> None:
-        """The wording with the most different answers goes first, since it leaves the least to chance."""
+        """Each wording adds to the words, and must agree with those so far."""
         worded = [group for group in groups if len(group) >= MIN_FOR_WORDS and kinds_of_answer(group) == {"word"}]
-        for group in sorted(worded, key=lambda group: -len({example.word for example in group})):
-            if group[0].word in TRUTHS:
-                continue
-            found = (self._words(group, sketch) for sketch in self.explorer.sketches(group, {"word"}))
-            self.wordings.words |= next(filter(None, found), {})
+        worded = [group for group in worded if group[0].word not in TRUTHS]
+        for group in sorted(worded, key=_looseness):
+            best: tuple[int, dict[str, str]] = (len(group), {})
+            for found in filter(
+                None, (self._words(group, sketch) for sketch in self.explorer.sketches(group, {"word"}))
+            ):
+                best = min(best, found, key=lambda fit: fit[0])
+                if not best[0]:
+                    break
+            self.wordings.words |= best[1]
 
     def _least_value(self, example: Example, sketch: Sketch) -> float | None:
         ran = self._first_run(example, sketch)

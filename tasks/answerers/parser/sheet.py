@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from hyperqa.tasks.answerers.parser.matching import Hits
 from hyperqa.tasks.answerers.parser.names import Name
+from hyperqa.tasks.language.text import name_key
 from hyperqa.tasks.linking.mentions import Token
 from hyperqa.tasks.programs.menu import Menu
 
@@ -30,6 +31,10 @@ class Sheet:
 
     def said(self, first: int, last: int) -> str:
         return self.text[self.tokens[first].start : self.tokens[last].end]
+
+    def key(self, place: int) -> str:
+        """What a word is taught under: its stem or, for a name or an amount, its text."""
+        return self.tokens[place].stem or name_key(self.said(place, place))
 
     def name_of(self, action: int) -> Name | None:
         is_name = self.menu.first_name <= action < self.menu.first_amount

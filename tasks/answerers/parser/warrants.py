@@ -104,8 +104,17 @@ def _wrong_shape(account: Account, called: set[str]) -> list[str]:
     return ["a list"] if words[0] in AUXILIARIES and not is_request and "or" not in words else []
 
 
+def _or_for_and(account: Account) -> list[str]:
+    """Where a thing can have several, "with Ann and Bob" means both, and not either."""
+    if any(token.word == "or" for token in account.sheet.tokens):
+        return []
+    steps = [item.node for item in account.items if isinstance(item.node, nodes.Follow)]
+    back = [node.step for node in steps if isinstance(node.source, nodes.Either) and not is_forward(node.step)]
+    return [] if all(account.schema.single[opposite(step)] for step in back) else ['"or"']
+
+
 def uncalled(account: Account) -> list[str]:
     """The ops and relations that no word calls for, and that the model therefore made up."""
     called = _called(account)
     ops = [op.replace("_", " ") for op in sorted((account.traits & _NEED_A_WORD) - called)]
-    return ops + _uncalled_steps(account, called) + _wrong_shape(account, called)
+    return ops + _uncalled_steps(account, called) + _wrong_shape(account, called) + _or_for_and(account)

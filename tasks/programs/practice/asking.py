@@ -202,6 +202,11 @@ class Asking(Phrases):
         text = text if text.startswith("which") else self.say("list", self._person(kind), x=text)
         return Said(text, meaning(head, [*clauses, choice]) + count.actions + op("top"))
 
+    def closest(self, kind: Kind) -> Said:
+        """ "Who appears most with Ann?" """
+        said = self.companions(kind, "companion_most")
+        return Said(self.say("who_question", self._person(kind), predicate=said.text), said.actions + op("commonest"))
+
     def commonest(self, kind: Kind) -> Said:
         route = Route((self.routes.draw_link(kind, "thing"),))
         several, high = self._several(kind), self.chance(0.8)

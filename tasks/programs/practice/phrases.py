@@ -130,7 +130,19 @@ class Phrases(Speaker):
 
     def two_names(self, kind: Kind, having: Step | None) -> Said:
         first, second = self.bare_name(kind, having), self.bare_name(kind, having)
-        return Said(self.say("two_names", x=first.text, y=second.text), first.actions + second.actions + op("either"))
+        either = first.actions + second.actions + op("either")
+        if self.chance(0.2):
+            third = self.bare_name(kind, having)
+            said = Said(
+                self.say("three_names", x=first.text, y=second.text, z=third.text),
+                either + third.actions + op("either"),
+            )
+        else:
+            said = Said(self.say("two_names", x=first.text, y=second.text), either)
+        # "Films with Ann and Bob" have both.
+        if having and " and " in said.text and not self.schema.single[opposite(having)] and not is_forward(having):
+            raise Unsayable
+        return said
 
     def located_name(self, kind: Kind) -> Said:
         """ "Paris, Texas"."""
@@ -165,12 +177,13 @@ class Phrases(Speaker):
             self.some_or_none: 5,
             self.counted: 5,
             self.alike: 2.5,
-            self.linked_to_both: 1,
+            self.linked_to_both: 3,
+            self.accompanies: 3,
             self.linked_onward: 0.7,
         }
         maker = self.pick(makers)
         clause = maker(kind, depth, predicate)
-        can_negate = maker in (self.linked, self.flagged) or (
+        can_negate = maker in (self.linked, self.flagged, self.accompanies) or (
             clause.actions[-1:] == op("equal") and not clause.measures
         )
         if can_negate and clause.place == "predicate" and self.chance(0.3 if maker == self.flagged else 0.1):
@@ -198,9 +211,26 @@ class Phrases(Speaker):
 
     def linked_to_both(self, kind: Kind, *_: object) -> Clause:
         route = self.routes.draw(kind, fits=lambda route: not route.single)
-        first, second = self.name_at(route), self.name_at(route)
-        text = self.say("both_links", self.routes.slots(route), x=first.text, y=second.text)
-        return Clause(text, first.actions + route.inward + second.actions + route.inward + op("both"))
+        names = [self.name_at(route) for _ in range(3 if self.chance(0.15) else 2)]
+        said = dict(zip("xyz", (name.text for name in names), strict=False))
+        text = self.say("three_links" if names[2:] else "both_links", self.routes.slots(route), **said)
+        later = [action for name in names[1:] for action in name.actions + route.inward + op("both")]
+        return Clause(text, names[0].actions + route.inward + later)
+
+    def companions(self, kind: Kind, rule: str) -> Said:
+        """Those who are in the same film, photo or project as someone."""
+        route = self.routes.draw(
+            kind,
+            fits=lambda route: not route.single and not all(self.schema.reverse[link].single for link in route.links),
+        )
+        if self.schema.value_relation(route.last.target) is not None or route.last.target == kind:
+            raise Unsayable
+        other = self.name(kind, route.links[0].step)
+        text = self.say(rule, self.routes.slots(route), x=other.text, thing=self.kind_nouns(route.last.target))
+        return Said(text, other.actions + route.outward + route.inward + op("others"))
+
+    def accompanies(self, kind: Kind, *_: object) -> Clause:
+        return Clause(*self.companions(kind, "companion_predicate"))
 
     def linked_onward(self, kind: Kind, *_: object) -> Clause:
         route = self.routes.draw(kind, fits=lambda route: route.last.target == kind)

@@ -65,6 +65,7 @@ class Questions(Judging):
             self.extreme_value: 1.5,
             self.top: 2.5,
             self.commonest: 1.5,
+            self.closest: 0.8,
             self.which_of_two: 4,
             self.yes_no: 6,
             self.other_yes_no: 2,
