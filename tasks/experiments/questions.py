@@ -20,6 +20,7 @@ from hyperqa.tasks.options import TrainOptions
 
 CALIBRATION_QUESTIONS = 3000
 CALIBRATION_RANKS = 3
+ABOUT_SCENES = 0.25  # of the answered questions
 log = logging.getLogger("hyperqa")
 col = pl.col
 
@@ -55,10 +56,14 @@ def _evaluate(checkpoint: Checkpoint, knowledge: Knowledge, asked: Asked) -> Eva
 
 
 def are_about_scenes(knowledge: Knowledge) -> bool:
-    """Whether most answered questions have a photo with objects in it, and nobody known."""
+    """Whether many answered questions are about the objects in their photo: nobody in it is known, or they name one."""
     answered = knowledge["questions"].filter(col("answers").list.len() > 0)
-    with_objects = answered.join(knowledge["scene_objects"], on="image", how="semi")
-    return 2 * len(with_objects.join(knowledge["places"], on="image", how="anti")) > len(answered)
+    objects = knowledge["scene_objects"].filter(col("entity").is_null())
+    labels = objects.group_by("image").agg(labels=col("name").filter(col("name") != "person").unique())
+    words = pl.concat_list(col("text").str.to_lowercase().str.extract_all(r"\w+"), "answers")
+    names_one = words.list.set_intersection("labels").list.len() > 0
+    shows_nobody = ~col("image").is_in(knowledge["places"]["image"].implode())
+    return len(answered.join(labels, on="image").filter(names_one | shows_nobody)) > ABOUT_SCENES * len(answered)
 
 
 def _learned_teachings(checkpoint: Checkpoint, knowledge: Knowledge, taught: Asked) -> list[int]:

@@ -16,6 +16,8 @@ from hyperqa.tasks.programs.actions import Item
 from hyperqa.tasks.programs.executor import Executor, Result
 
 Calibration = tuple[float, float]  # the slope and the shift of Platt scaling
+# Fitted on wordings written without sight of the grammar, about other knowledge bases: see docs/answering.md.
+UNLIKE_PRACTICE: Calibration = (0.55, 0.35)
 _CERTAIN = 1e-4
 # In log probability.
 UNEXPLAINED_WORD = 2.5

@@ -10,7 +10,7 @@ from hyperqa.tasks.answerers.parser.batches import Batcher
 from hyperqa.tasks.answerers.parser.beam import parse_all
 from hyperqa.tasks.answerers.parser.matching import Matcher
 from hyperqa.tasks.answerers.parser.reader import Reader
-from hyperqa.tasks.answerers.parser.readings import EMPTY_RESULT, Calibration, Reading, readings
+from hyperqa.tasks.answerers.parser.readings import EMPTY_RESULT, UNLIKE_PRACTICE, Calibration, Reading, readings
 from hyperqa.tasks.answerers.parser.sheet import Sheet
 from hyperqa.tasks.answerers.parser.weights import numbered
 from hyperqa.tasks.answerers.parser.wordings import Wordings
@@ -23,8 +23,6 @@ from hyperqa.tasks.programs.sql import spell
 from hyperqa.tasks.programs.vocabulary import Vocabulary
 from hyperqa.tasks.programs.world import World
 
-# Fitted on wordings written without sight of the grammar, about other knowledge bases: see docs/answering.md.
-UNLIKE_PRACTICE: Calibration = (0.55, 0.35)
 REACH = 9.0  # of the beam, in log probability below its best program
 
 
