@@ -87,7 +87,7 @@ def test_ask_about_a_photo_of_the_warehouse(run, trained):
 def test_predict_answers_a_file_into_a_table(run, trained, tmp_path):
     questions = [
         ("a", "Where was Pelé born?", ""),
-        ("b", "=1+1", ""),
+        ("b", "=RAND()", ""),
         ("c", "Where was Alan Turing born?", "Paris|london"),
     ]
     path = write_csv(tmp_path / "new.csv", ("id", "question", "choices"), questions)
@@ -95,7 +95,7 @@ def test_predict_answers_a_file_into_a_table(run, trained, tmp_path):
     query = "SELECT question_id, answer FROM predictions WHERE part = 'predict' ORDER BY 1"
     assert rows(query, trained) == [("a", "Três Corações"), ("b", None), ("c", "London")]
     assert rows("SELECT question_id FROM predictions WHERE part = 'predict' AND unsure", trained) == [("b",)]
-    assert [row[1] for row in read_csv(tmp_path / "out.csv")][2] == "'=1+1"
+    assert [row[1] for row in read_csv(tmp_path / "out.csv")][2] == "'=RAND()"
 
 
 @pytest.mark.parametrize(
