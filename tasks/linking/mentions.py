@@ -96,11 +96,19 @@ class Finder:
         others = (name_key(name) for form in (key, *singulars(key)) for name in other_names().get(form, ()))
         return next(filter(None, map(self._spellings, others)), [])
 
+    def _run_together(self, words: list[str]) -> list[tuple[int, str]]:
+        """What is named by two words that were typed apart: "stand up", "Mc Donald"."""
+        word = "".join(words)
+        if len(words) != 2 or not FUNCTION.isdisjoint(words) or not self._is_in_a_name(word):
+            return []
+        is_ordinary = all(map(self._is_english, words))
+        return self._spellings(word) or ([] if is_ordinary else [(code, word) for code in self._holders(word)[0]])
+
     def _find_key(self, key: str) -> tuple[list[tuple[int, str]], How, bool]:
         """What has this key, how nearly, and whether a longer name starts with it."""
         words = key.split()
         if words[1:] and not self._is_in_a_name(words[0]):  # most keys end here, at a tenth of the cost
-            joined = self._spellings("".join(words)) if len(words) == 2 and FUNCTION.isdisjoint(words) else []
+            joined = self._run_together(words)
             if key not in other_names() and key not in self._extra and key not in self._extra_openings:
                 return joined, "loose", False
         goes_on = self._names.begins(key) or key in self._extra_openings or self._names.begins(f"the {key}")

@@ -1,5 +1,7 @@
 """From a question's text to its sheet."""
 
+import re
+
 import numpy as np
 
 from hyperqa.tasks.answerers.family import Asked
@@ -87,13 +89,16 @@ class Reader:
         )
 
     def _with_topics(self, text: str, topics: list[tuple[int, int | None, int | None]]) -> tuple[str, list[Given]]:
-        """A topic that the question does not spell out is added to it: "Where was she born, Marie Curie"."""
+        """A topic may stand in the question as its id. One that is not there at all is added at the end."""
         given = []
         for code, start, end in topics:
             if start is None or end is None:
-                name = self.schema.world.name(code)
-                text = f"{text.rstrip('? ')} {name}"
-                start, end = len(text) - len(name), len(text)
+                entity = self.schema.world.id_of(code)
+                is_spelt = re.search(rf"(?<!\w){re.escape(entity)}(?!\w)", text)
+                said = entity if is_spelt else self.schema.world.name(code)
+                text = text if is_spelt else f"{text.rstrip('? ')} {said}"
+                start = is_spelt.start() if is_spelt else len(text) - len(said)
+                end = start + len(said)
             given.append(Given(code, start, end))
         return text, given
 

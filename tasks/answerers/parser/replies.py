@@ -125,6 +125,7 @@ def _among(answers: dict[str, Code | None], choices: set[str]) -> dict[str, Code
 
 
 def _is_baseless(sheet: Sheet, reading: Reading) -> bool:
-    """Whether the program leaves words out and uses no name, and none of its relations or classes is said either."""
-    used = sheet.matches[list(reading.parse.actions)]
-    return bool(reading.unexplained) and not sheet.menu.people and not used[:, :, : Match.CUE].any()
+    """Whether the program uses no name, and none of its relations or classes is said either."""
+    actions = list(reading.parse.actions)
+    is_said = any(map(sheet.name_of, actions)) or sheet.matches[actions][:, :, : Match.SPAN].any()
+    return not is_said and not sheet.menu.people
