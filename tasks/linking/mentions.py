@@ -18,6 +18,7 @@ HOWS: tuple[How, ...] = ("exact", "loose", "part", "typo")
 MAX_HOLDERS = 300  # a word in more names than this picks out none of them
 MAX_NAME_WORDS = 10  # longer text is a description, whose words are no names
 _MIN_TYPO_LETTERS = 4
+_MIN_LOWER_CASE_TYPO = 6  # letters
 _REMEMBERED = 100_000
 _SIGNS = {">": "over", "<": "under", ">=": "minimum", "<=": "maximum", "=": "equals", "%": "percent", "#": "number"}
 _TOKEN = re.compile(rf"{WORD.pattern}|[<>]=?|[=%#]")
@@ -209,7 +210,7 @@ class Finder:
         if whole := {code: words for code, words in holders.items() if len(words) == count}:
             return Mention(first, last, tuple(whole), "typo")
         ordinary = count == 1 and text[token.start].islower() and self._is_english(token.word)
-        if typo and count == 1 and text[token.start].islower() and len(token.word) < 9:
+        if typo and count == 1 and text[token.start].islower() and len(token.word) < _MIN_LOWER_CASE_TYPO:
             return None  # a slip in a part of a name is too little to go on
         if ordinary:  # one everyday word of a long title is no mention of it
             holders = {code: words for code, words in holders.items() if len(words) <= 3}

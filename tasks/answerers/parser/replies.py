@@ -1,6 +1,7 @@
 """What is said of a question: its answers with their evidence, how it was read, and any reason to doubt it."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from hyperqa.tasks.programs import english, sightings
 from hyperqa.tasks.programs.evidence import evidence
 from hyperqa.tasks.programs.executor import Executor
 from hyperqa.tasks.programs.nodes import Code
+from hyperqa.tasks.programs.sets import contains
 from hyperqa.tasks.programs.sql import sql
 
 Row = dict[str, Any]  # of `family.ANSWERS`
@@ -25,6 +27,7 @@ DOUBTED = 0.3  # the most probability that an answer keeps when there is a reaso
 MAX_WITH_EVIDENCE = 200  # of a longer list, the rest is in its query
 MAX_ALTERNATIVE_SET = 1000
 _LEAST_SHARE = 0.01
+_LEAST_SUPPORT = 0.001
 
 
 class Replier:
@@ -34,14 +37,21 @@ class Replier:
         self.wordings = wordings
         self.calibration = calibration
 
-    def _answers(self, sheet: Sheet, reading: Reading) -> dict[str, Code | None]:
-        """A reading's answers, the best known first, with the node behind each that is a member of a set."""
+    def _answers(self, sheet: Sheet, reading: Reading, others: Sequence[Reading] = ()) -> dict[str, Code | None]:
+        """A reading's answers, with the node behind each that is a member of a set.
+
+        Those that other readings give too come first, and then the best known.
+        """
         result = reading.result
         text = self.wordings.text(reading.item, result, sheet)
         if text is not None or is_empty(result):
             return {text: None} if text is not None else {}
         assert isinstance(result, np.ndarray)
-        ranked = result[np.argsort(-self.world.degree(result), kind="stable")]
+        support = np.zeros(len(result))
+        for other in others if len(result) > 1 else ():
+            if isinstance(other.result, np.ndarray) and other.share >= _LEAST_SUPPORT:
+                support += other.share * contains(other.result, result)
+        ranked = result[np.lexsort((-self.world.degree(result), -support))]
         names = self.world.names(ranked)
         answers: dict[str, Code | None] = {}
         for name, code in zip(
@@ -103,7 +113,7 @@ class Replier:
         if not found:
             return [{"reason": "None of the choices answers it." if choices else "No reading fits the data."}]
         best, *others = found
-        answers = _among(self._answers(sheet, best), choices)
+        answers = _among(self._answers(sheet, best, others), choices)
         verdict = self._verdict(sheet, best)
         reason = doubt(self.executor, sheet, best, has_image)
         if reason:
@@ -125,7 +135,9 @@ def _among(answers: dict[str, Code | None], choices: set[str]) -> dict[str, Code
 
 
 def _is_baseless(sheet: Sheet, reading: Reading) -> bool:
-    """Whether the program uses no name, and none of its relations or classes is said either."""
+    """Whether the program uses no name, and either leaves out what looks like one or has nothing else that is said."""
     actions = list(reading.parse.actions)
-    is_said = any(map(sheet.name_of, actions)) or sheet.matches[actions][:, :, : Match.SPAN].any()
-    return not is_said and not sheet.menu.people
+    if sheet.menu.people or any(map(sheet.name_of, actions)):
+        return False
+    lacks_a_name = any(place and sheet.said(place, place).istitle() for place in reading.unexplained)
+    return lacks_a_name or not sheet.matches[actions][:, :, : Match.SPAN].any()
