@@ -45,7 +45,12 @@ def address(archive):
 @pytest.fixture
 def page(browser, address):
     page, complaints = browser.new_page(viewport=PHONE), []
-    page.on("console", lambda message: "status of 4" in message.text or complaints.append(message.text))
+
+    def note(message):
+        if message.type in ("error", "warning") and "status of 4" not in message.text:  # refusals are meant
+            complaints.append(message.text)
+
+    page.on("console", note)
     for event in ("pageerror", "dialog"):
         page.on(event, lambda complaint: complaints.append(complaint))
     page.goto(address)
@@ -101,6 +106,9 @@ def test_asking_with_a_completed_name_and_browsing(page):
     example = page.locator(".chip").first.inner_text()
     press(page, example)
     expect(page.locator(".answer h3")).to_have_text(example)
+    enter(page, "Question", "Where was Marie Curie born on Qqq?")
+    expect(headline(page)).to_have_text("No answer")
+    expect(page.get_by_label("Right answer")).to_be_visible()
     enter(page, "Question", "Where was Ann born?")
     expect(headline(page)).to_have_text(NASTY)
 

@@ -75,9 +75,16 @@ function showAnswer(result, photo) {
   const chosen = result.answers.filter((candidate) => candidate.in_set);
   const others = result.answers.filter((candidate) => !candidate.in_set && candidate.probability >= LEAST_ALTERNATIVE);
   const verdict = result.correct == null ? "" : result.correct ? "right" : "wrong";
-  const headline = chosen.map((candidate) => candidate.answer).join(", ") || "No answer";
+  // A guess must not read as the answer. A scored one does stand there, since it is what was marked.
+  const isGuess = result.unsure && chosen.length > 0 && !verdict;
+  const headline = (!isGuess && chosen.map((candidate) => candidate.answer).join(", ")) || "No answer";
   const rest = chosen.slice(MEMBERS_IN_VIEW);
-  const probability = chosen.length === 1 && !result.taught && tag("span", { class: "quiet" }, `probability ${percent(chosen[0].probability)}`);
+  const probability = chosen.length === 1 && !result.taught && !isGuess && tag("span", { class: "quiet" }, `probability ${percent(chosen[0].probability)}`);
+  const members = [
+    showReading(result),
+    chosen.length === 1 && !isGuess ? showEvidence(chosen[0]) : chosen.slice(0, MEMBERS_IN_VIEW).map(showCandidate),
+    rest.length > 0 && folded(counted(rest.length, "more answer"), rest.map(showCandidate)),
+  ];
   return tag("article", { class: `answer ${verdict}` }, photo && showPhoto(photo), tag("div", {},
     tag("h3", {}, result.question),
     tag("p", { class: "headline" }, tag("b", {}, headline), probability,
@@ -86,9 +93,7 @@ function showAnswer(result, photo) {
     result.reason && tag("p", { class: "caution" }, result.reason),
     result.suggestions?.length > 0 && tag("p", {}, `The nearest names: ${result.suggestions.join(", ")}`),
     verdict === "wrong" && tag("p", {}, `Expected: ${result.gold.join(", ")}`),
-    showReading(result),
-    chosen.length === 1 ? showEvidence(chosen[0]) : chosen.slice(0, MEMBERS_IN_VIEW).map(showCandidate),
-    rest.length > 0 && folded(counted(rest.length, "more answer"), rest.map(showCandidate)),
+    isGuess ? folded("Only a guess", members) : members,
     others.length > 0 && folded(counted(others.length, "alternative"), others.map(showCandidate)),
     result.sql && folded("SQL", tag("pre", {}, result.sql)),
     result.attention && folded("The model's attention", showAttention(JSON.parse(result.attention))),

@@ -101,8 +101,8 @@ function askingScreen() {
     };
     const card = (each) => tag("div", {}, showPhoto(each), row(tag("span", { class: "quiet" }, each.image), button("Ask about it", () => attach(each.image))));
     fill(shown, showAnswer(result, asked),
-      photos.length > 0 && section("Photos", tag("div", { class: "cards" }, photos.map(card)), hasMore && quiet(`The first ${photos.length} are shown.`)),
-      showGraph(result), teachingForm(question, result, result.photo, askAgain));
+      !result.unsure && photos.length > 0 && section("Photos", tag("div", { class: "cards" }, photos.map(card)), hasMore && quiet(`The first ${photos.length} are shown.`)),
+      !result.unsure && showGraph(result), teachingForm(question, result, result.photo, askAgain));
   }
 
   const ask = () => {
