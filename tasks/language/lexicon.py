@@ -75,7 +75,13 @@ def _senses(name: str, value_type: str) -> list[tuple[int, dict[str, str]]]:
         ]
     # Only a word's main senses go together, as a length is of a road or of a film.
     main = [found for found in fitting if found[0] == _RANKS["first"]]
-    return main[:_MAX_SENSES] or fitting[:1]
+    # So does one that the name is short for: `density`, for population density.
+    longer = [
+        found
+        for found in fitting
+        if found[0] == _RANKS["nouns"] and found[1]["nouns"].partition("|")[0].endswith(f" {name}")
+    ]
+    return (main + longer * (value_type == "number"))[:_MAX_SENSES] or fitting[:1]
 
 
 def _add_sense(terms: Terms, rank: int, entry: dict[str, str], source: set[str] | None = None) -> None:

@@ -41,7 +41,10 @@ def _is_idle(account: Account, action: int, before: Item) -> bool:
         return account.actions.count(action) > 1 and "not" not in account.traits
     by_adjective = [Match.HIGH, Match.LOW]
     degree = matches[action][:, by_adjective].max()
-    if not degree or before.form == "amount" or matches[action][:, _NAMING].any():
+    is_named = matches[action][:, _NAMING].any(1).sum() >= account.actions.count(action)
+    if not degree or before.form == "amount" or is_named:
+        return False
+    if before.form != "measure" and account.actions.count(action) > 1:  # it is the other use that may be idle
         return False
     rivals = schema.steps_from(before.kinds)[menu.steps] & schema.to_values[menu.steps]
     return bool(matches[menu.first_step :][rivals][:, :, by_adjective].max(initial=0) > degree)
