@@ -90,7 +90,7 @@ def train_run(store: Warehouse, options: TrainOptions, on_step: OnStep = lambda 
     """Train on the latest commit, score the test part, and commit both. The lock is held only for that commit."""
     started, manifest = time.perf_counter(), store.manifest()
     checkpoint, history, evaluation = learn(open_knowledge(store, manifest), options, manifest.build, on_step)
-    if evaluation.metrics.is_empty():
+    if evaluation.metrics.is_empty() and manifest.build["questions"]:
         log.warning("The test part is empty, so this run has no score.")
     row = {name: checkpoint.settings[name] for name in ("model", "split", "fold", "seed", "wording")}
     row |= {

@@ -8,9 +8,9 @@ import numpy as np
 from hyperqa.tasks.graph.classes import THING
 from hyperqa.tasks.language import roles
 from hyperqa.tasks.language.lexicon import Role, Terms, broad_kind, class_terms, plain_names, relation_terms
-from hyperqa.tasks.language.text import class_name, name_key
-from hyperqa.tasks.language.words import plural
-from hyperqa.tasks.programs.nodes import Step, forward_step, is_forward, relation_of
+from hyperqa.tasks.language.text import as_words, class_name, name_key
+from hyperqa.tasks.language.words import PREPOSITIONS, base_form, gerund, plural
+from hyperqa.tasks.programs.nodes import Step, forward_step, is_forward, opposite, relation_of
 from hyperqa.tasks.programs.schema import Kinds, Schema, bits
 
 _WIDER = {"organization": ["company", "business", "firm"], "work": ["title"]}
@@ -43,12 +43,35 @@ class Vocabulary:
             for number, name in enumerate(world.relations)
             if world.value_types[number] == "entity" and (roles.gives_type(name) or roles.gives_superclass(name))
         }
+        self.scene_steps: set[Step] = set()  # those to and from the figures in photos
+        self.silent: set[Step] = set()  # of those, the ones that no question words
+        self._word_scenes()
         self._yield_to_owners()
         for number, terms in enumerate(self.relations):
             if set(terms.phrases["nouns"][:1]) & set(terms.phrases["converse"]):
                 schema.mutual.add(forward_step(number))
         self.broad_kinds = cache(self._broad_kinds)
         self.nameless: Kinds = sum(1 << kind for kind in range(1, schema.first_value_kind) if self._is_nameless(kind))
+
+    def _word_scenes(self) -> None:
+        """A scene's predicate is a verb, whatever its shape: "be holding", "be on", "have"."""
+        photos = self.schema.world.photos
+        if not photos or not self.schema.edges[photos.depicts]:
+            return
+        for name, step in photos.predicates.items():
+            first, _, rest = as_words(name).partition(" ")
+            is_state = first.endswith(("ing", "ed")) or first in PREPOSITIONS or bool(rest)
+            verbs = (
+                [f"be {first} {rest}"]
+                if is_state
+                else [{"has": "have"}.get(first, base_form(first)), f"be {gerund(base_form(first))}"]
+            )
+            terms = self.relations[relation_of(step)] = Terms(as_words(name))
+            terms.add("verbs", *map(str.strip, verbs), source=terms.own)
+        for step in (photos.depicts, photos.seen_in):
+            self.relations[relation_of(step)] = Terms(self.schema.world.relations[relation_of(step)])
+            self.silent |= {step, opposite(step)}
+        self.scene_steps = self.silent | {way for step in photos.predicates.values() for way in (step, opposite(step))}
 
     def _is_nameless(self, kind: int) -> bool:
         """Whether a kind's members go by a number or by what they join, as an order's lines do."""

@@ -88,7 +88,8 @@ def _uncalled_steps(account: Account, called: set[str]) -> list[str]:
         if action not in account.steps:
             continue
         relation = relation_of(account.steps[action])
-        if account.schema.world.relations[relation] in called:
+        is_silent = account.steps[action] in account.matcher.vocabulary.silent
+        if is_silent or account.schema.world.relations[relation] in called:
             continue
         is_warranted = _is_said(account, action) or _goes_unsaid(account, action, before, after, called)
         if not is_warranted or _is_idle(account, action, before):
@@ -116,8 +117,21 @@ def _or_for_and(account: Account) -> list[str]:
     return [] if all(account.schema.single[opposite(step)] for step in back) else ['"or"']
 
 
+def _misplaced_scene(account: Account) -> list[str]:
+    """A scene's relation joins two things that the question names, so a program may not leave one of them open."""
+    scene_steps = account.matcher.vocabulary.scene_steps
+    reached = [item.node.step for item in account.items if isinstance(item.node, nodes.Reached)]
+    return ["anything in any photo"] if scene_steps.intersection(reached) else []
+
+
 def uncalled(account: Account) -> list[str]:
     """The ops and relations that no word calls for, and that the model therefore made up."""
     called = _called(account)
     ops = [op.replace("_", " ") for op in sorted((account.traits & _NEED_A_WORD) - called)]
-    return ops + _uncalled_steps(account, called) + _wrong_shape(account, called) + _or_for_and(account)
+    return (
+        ops
+        + _uncalled_steps(account, called)
+        + _wrong_shape(account, called)
+        + _or_for_and(account)
+        + _misplaced_scene(account)
+    )

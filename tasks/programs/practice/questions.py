@@ -9,7 +9,7 @@ from hyperqa.tasks.language.grammar import Unsayable
 from hyperqa.tasks.language.words import FUNCTION
 from hyperqa.tasks.programs.actions import Action
 from hyperqa.tasks.programs.nodes import Code
-from hyperqa.tasks.programs.practice.judging import Judging
+from hyperqa.tasks.programs.practice.scenes import Scenes
 from hyperqa.tasks.programs.practice.speaker import CLOSE, MIDDLE, OPEN, Said, op
 from hyperqa.tasks.programs.schema import Kind
 from hyperqa.tasks.programs.vocabulary import Vocabulary
@@ -35,7 +35,7 @@ class Practice(NamedTuple):
     pictured: list[Code]
 
 
-class Questions(Judging):
+class Questions(Scenes):
     def __init__(self, vocabulary: Vocabulary, rng: Random, pictured_kinds: list[Kind] | None = None) -> None:
         super().__init__(vocabulary, rng)
         self._pictured_kinds = pictured_kinds or []
@@ -72,6 +72,7 @@ class Questions(Judging):
             self.share: 1,
             self.difference: 2,
             self.elapsed: 2,
+            self.about_scene: 35 * bool(self.vocabulary.scene_steps),
             self.about_photo: 5 * bool(self._pictured_kinds),
         }
 

@@ -63,6 +63,7 @@ class Routes:
         links = self.schema.links.get(kind, [])
         links = [link for link in links if end in ("any", self.ends_in(link))]
         links = [link for link in links if relation_of(link.step) not in self.vocabulary.typing]
+        links = [link for link in links if link.step not in self.vocabulary.scene_steps]
         weights, total = [], 0.0
         for link in links:
             total += link.edges**0.3
