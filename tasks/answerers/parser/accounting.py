@@ -173,9 +173,32 @@ class Account:
             return bool(self.matches[place + 1, Match.LONG])  # an answer for each is a table, which no program gives
         return True
 
+    def lacks_own_step(self, place: int) -> bool:
+        """Among many relations, `track` and `tracks` may both exist. One that is named to the letter must be used."""
+        tokens, text = self.sheet.tokens, self.sheet.text
+        word = tokens[place].word
+        if not self.schema.is_large or not any(
+            item < self.matcher.first_class and self.matcher.terms[item].name == word for item in self._hits(place)
+        ):
+            return False
+        # After "the", "of" or a possessive, and not as a part of a longer name.
+        naming = [
+            other
+            for other in range(1, place + 1)
+            if tokens[other].word == word
+            and tokens[other - 1].word in ("the", "of", "s")
+            and not text.startswith("_", tokens[other].end)
+        ]
+        used = [
+            self.matcher.vocabulary.of_step(self.steps[action]).name for action in self.actions if action in self.steps
+        ]
+        return place in naming and len(naming) > used.count(word)
+
     def _is_explained(self, place: int) -> bool:
         token = self.sheet.tokens[place]
         word = token.stem
+        if self.lacks_own_step(place):
+            return False
         if self._uses and self._uses.intersection(self.taught.get(self.sheet.key(place), ())):
             return True
         if word in FUNCTION:

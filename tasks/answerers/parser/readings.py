@@ -22,6 +22,7 @@ _CERTAIN = 1e-4
 # In log probability.
 UNEXPLAINED_WORD = 2.5
 UNCALLED_OP = 3.0
+WRONG_TWIN = 4.0  # more, for a relation that is named to the letter and not used
 EMPTY_RESULT = 1.0
 LARGE_EMPTY_RESULT = 8.0  # in a large schema, an empty result mostly means a twin of the relation that was meant
 _CHANCE_MATCHES = 0.4  # and to match a word there counts for this much
@@ -91,6 +92,7 @@ def readings(
         account = Account(matcher, sheet, parse, taught)
         reading = Reading(parse, account.unexplained(), uncalled(account))
         reading.score = parse.score - word_cost * len(reading.unexplained) - UNCALLED_OP * len(reading.uncalled)
+        reading.score -= WRONG_TWIN * sum(map(account.lacks_own_step, reading.unexplained))
         found.append(reading)
     best = max((reading.score for reading in found), default=0)
     found = [reading for reading in found if reading.score > best - _NEGLIGIBLE - empty_cost]
