@@ -41,7 +41,7 @@ _BRACKETED = re.compile(r"(.+?)\s*[(\[](?:in )?([^()\[\]]+)[)\]]")
 
 @cache
 def plain_words(identifier: str) -> str:
-    """`GNPOld`, `ship_via` and `tagIDs` as gnp old, ship via and tag ids."""
+    """`VATRate`, `due_date` and `tagIDs` as vat rate, due date and tag ids."""
     spaced = re.sub(r"(?<=[A-Z]{2})s\b", "S", identifier)
     for sign, word in _SIGNS.items():
         spaced = spaced.replace(sign, word)

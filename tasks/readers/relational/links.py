@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from hyperqa.tasks.language.text import singular
+from hyperqa.tasks.language.words import FUNCTION
 from hyperqa.tasks.readers.relational.kinds import Kind, Link, is_id_like, stem
 from hyperqa.tasks.readers.settings import FILE_NAME, quoted, undecided
 from hyperqa.tasks.readers.wording import QUANTITY_WORDS, plain_words, word_set
@@ -63,8 +64,9 @@ def _about(header: str) -> str:
 
 
 def _abbreviates(header: str, target: Kind) -> bool:
-    """`cust_id` and `shipVia` are the customer and the shipper."""
-    word = _about(header).removesuffix(" via").removesuffix(" by")
+    """A header that, less any closing preposition, starts a table's name, as `cust_id` does the customer's."""
+    before, _, last = _about(header).rpartition(" ")
+    word = before if before and last in FUNCTION else _about(header)
     return len(word) >= MIN_ABBREVIATION and target.name.startswith(word) and word != target.name
 
 
