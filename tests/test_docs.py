@@ -1,5 +1,6 @@
 import re
 import shlex
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -122,8 +123,23 @@ def test_commands_parse_and_links_lead_somewhere(page):
     )
 
 
-def test_the_readmes_commands_run(trained, tmp_path, monkeypatch):
+SHOP = """
+CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, country TEXT);
+CREATE TABLE orders (id INTEGER PRIMARY KEY, customer_id REFERENCES customers, total REAL);
+INSERT INTO customers VALUES (1, 'Alder', 'Germany'), (2, 'Beech', 'Germany'), (3, 'Cedar', 'Peru'), (4, 'Elm', 'Peru');
+INSERT INTO orders VALUES (101, 1, 20.5), (102, 1, 8), (103, 3, 14);
+"""
+
+
+def test_the_readmes_commands_run(warehouse, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HYPERQA_WAREHOUSE", str(trained))
-    shown = [arguments for arguments in commands(ROOT / "README.md") if arguments[0] != "serve"]
-    assert [main(arguments) for arguments in shown] == [0] * len(shown) and len(shown) >= 3
+    monkeypatch.setenv("HYPERQA_WAREHOUSE", str(warehouse))
+    with sqlite3.connect("my.sqlite") as database:
+        database.executescript(SHOP)
+    shown = [arguments for arguments in commands(ROOT / "README.md") if arguments[0] not in ("serve", "app")]
+    printed = {}
+    for arguments in shown:
+        assert main(arguments) == 0
+        printed[arguments[0]] = capsys.readouterr().out
+    assert list(printed) == ["build", "train", "ask", "sql", "report"]
+    assert "1. Beech" in printed["ask"] and "No answer" not in printed["ask"]

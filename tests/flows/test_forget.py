@@ -158,7 +158,7 @@ def test_their_faces_go_and_a_build_does_not_bring_them_back(tmp_path, warehouse
 
 def test_every_column_of_codes_is_known_to_hold_entities_or_not():
     """A new column of entity codes must take a name that `forget` renumbers."""
-    others = "code relation question position out_of start end hops fold epoch group face naming"
+    others = "teaching code relation question position out_of start end hops fold epoch group face naming"
     columns = {name for table in COLUMNS.values() for name, kind in table.items() if kind == Code}
     assert {name for name in columns if not ENTITY_CODE.fullmatch(name)} <= set(others.split())
 

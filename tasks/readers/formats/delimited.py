@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice, pairwise, zip_longest
 from pathlib import Path
 
@@ -25,10 +26,11 @@ _EXCEL_HINT = re.compile(r'"?sep=([\t -~])"?[,;\t]*(?=\n)', re.I)
 Fit = Callable[[list[Cells]], int]  # how well some first rows suit what the caller expects
 
 
-def _swallows_rows(spanned: list[str], separator: str, width: int) -> bool:
+def _swallows_rows(spanned: list[str], separator: str, cells: Cells) -> bool:
     """Two stray quotes enclose whole rows. A cell's own lines are prose, where no word directly follows a comma."""
-    if len(spanned) == 1:
+    if not any("\n" in cell and separator in cell for cell in cells):
         return False
+    width = len(cells)
     between_fields = re.compile(re.escape(separator) + ("(?! |$)" if separator in ",;" else ""))
     counts = {len(between_fields.findall(line)) for line in spanned if line}
     return width > 1 and counts == {width - 1}
@@ -46,15 +48,18 @@ def split_rows(text: str, separator: str) -> Iterator[tuple[int, Cells]]:
         cells = lines[index].split(separator)
         used = 1
         if '"' in lines[index] and opening.search(lines[index]):
-            rest = (padding.sub("", lines[later]) + "\n" for later in range(index, len(lines)))
-            reader = csv.reader(rest, delimiter=separator, escapechar=escape, strict=True, skipinitialspace=True)
-            try:
-                unquoted = next(reader)
-                if not _swallows_rows(lines[index : index + reader.line_num], separator, len(unquoted)):
+            # Spaces after a quote are taken for padding only where the row does not parse with them.
+            for tidy in (str, partial(padding.sub, "")):
+                rest = (tidy(lines[later]) + "\n" for later in range(index, len(lines)))
+                reader = csv.reader(rest, delimiter=separator, escapechar=escape, strict=True, skipinitialspace=True)
+                try:
+                    unquoted = next(reader)
+                except csv.Error:
+                    continue
+                if not _swallows_rows(lines[index : index + reader.line_num], separator, unquoted):
                     cells = unquoted
                     used = reader.line_num
-            except csv.Error:
-                pass
+                break
         if any(cells):
             yield index + 1, cells
         index += used

@@ -5,7 +5,7 @@ import io
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hyperqa.flows import api, summaries
@@ -77,6 +77,8 @@ CELLS = st.text('ab ,;"é\n', min_size=1, max_size=6).filter(
 )
 
 
+@example([(",", "a\n", ",")], ",", False)
+@example([("a", "b", "c\n"), ("a", "b", '" ,')], ",", False)
 @given(st.lists(st.tuples(CELLS, CELLS, CELLS), min_size=1, max_size=4), st.sampled_from(",;\t"), st.booleans())
 def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, facts, separator, quote_all):
     writer = csv.writer(
