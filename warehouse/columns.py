@@ -162,7 +162,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "reason": Text,
         "digest": Text,  # of the photo, as it was when the question was scored
     },
-    "practice_questions": {"run_id": Text, "text": Text, "reading": Text, "program": Text, "answers": Texts},
+    "practice_questions": {"run_id": Text, "text": Text, "reading": Text},
 }
 
 # These outlive a rebuild; every other table is replaced by one.
